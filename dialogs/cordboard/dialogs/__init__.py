@@ -1,0 +1,1 @@
+"""What a phone service is written with."""

@@ -1,0 +1,1 @@
+"""What a caller may say or press, and what it means."""

@@ -1,0 +1,1 @@
+"""The recipe for the shipped models. See docs/training.md."""

@@ -1,0 +1,76 @@
+"""Turn a clean clip into the features of a telephone call."""
+
+import numpy as np
+import soxr
+from numpy.random import Generator
+from scipy import signal
+
+from cordboard.engine import line
+from cordboard.engine.audio import RATE_HZ, Samples, frames, silence
+from cordboard.engine.features import BANDS, SPEECH_LEVEL_DB, Matrix, log_mel, mel_power
+from training.corpus import Clip
+
+
+def trim(audio: Samples, depth_db: float) -> Samples:
+    """Cut off the ends that are more than `depth_db` below the loudest frame."""
+    rows = frames(audio)
+    power = np.square(rows).mean(1)
+    loud = np.flatnonzero(power >= power.max() * 10 ** (-depth_db / 10))
+    return rows[loud[0] : loud[-1] + 1].ravel()
+
+
+class Augmenter:
+    def __init__(self, speech: list[Clip], noise: list[Clip], rng: Generator) -> None:
+        self._rng = rng
+        size = 20 * RATE_HZ
+
+        def talker() -> Samples:
+            clips = (speech[i].audio for i in rng.integers(len(speech), size=8))
+            return np.resize(np.concatenate([line.at_level(a, rng.uniform(-30, -24)) for a in clips]), size)
+
+        crowds = [sum(talker() for _ in range(rng.integers(3, 12))) for _ in range(60)]
+        self._noises = [
+            [clip.audio for clip in noise if np.abs(clip.pcm).mean() > 300],
+            [signal.fftconvolve(crowd, line.room_response(600, -3, rng), "same") for crowd in crowds],
+            [line.car_noise(size, rng) for _ in range(20)],
+            [line.coloured_noise(size, rng.uniform(-6, 1), rng) for _ in range(30)],
+        ]
+
+    def noise(self) -> Samples:
+        kind = self._noises[self._rng.choice(4, p=(0.25, 0.35, 0.15, 0.25))]
+        return kind[self._rng.integers(len(kind))]
+
+    def call_audio(self, audio: Samples, warp: float = 0.1) -> Samples:
+        """`warp` bounds the change of voice: pitch, formants and tempo move together by that share."""
+        rng = self._rng
+        if rng.random() < 0.7:
+            audio = soxr.resample(audio, RATE_HZ * rng.uniform(1 - warp, 1 + warp), RATE_HZ, "LQ")
+        audio = np.concatenate([silence(rng.uniform(20, 240)), audio, silence(rng.uniform(40, 280))])
+        if rng.random() < 0.2:
+            room = line.room_response(rng.uniform(100, 600), rng.uniform(2, 18), rng)
+            audio = signal.fftconvolve(audio, room)[: audio.size]
+        if rng.random() < 0.6:
+            audio = line.add_noise(audio, self.noise(), rng.triangular(2, 12, 38), rng)
+        if rng.random() < 0.6:
+            audio = line.equalize(audio, rng.normal(0, 4, 7) + rng.normal(0, 5) * np.linspace(-1, 1, 7))
+        if rng.random() < 0.8:
+            low_hz, high_hz = rng.choice([150, 200, 300, 300, 300, 400]), rng.choice([3000, 3400, 3400, 3700])
+            audio = line.band_pass(audio, low_hz, high_hz, rng.choice([2, 4, 6, 8]))
+        audio = line.at_level(audio, rng.uniform(-45, -10))
+        audio = line.through_codec(audio, rng.choice(line.CODECS, p=(0.75, 0.13, 0.08, 0.04)))
+        if rng.random() < 0.1:
+            audio = line.lose_packets(audio, rng.uniform(0.01, 0.08), rng, conceal=rng.random() < 0.7)
+        return audio
+
+    def features(self, audio: Samples, warp: float) -> Matrix:
+        rng = self._rng
+        audio = line.at_level(self.call_audio(audio, warp), SPEECH_LEVEL_DB + rng.normal(0, 4))
+        features = log_mel(mel_power(audio))
+        features = features[np.arange(0, len(features) - 0.5, rng.uniform(0.88, 1.2)).round().astype(int)]
+        mean = features.mean(0)
+        for _ in range(rng.integers(3)):
+            low = rng.integers(BANDS)
+            features[:, low : low + rng.integers(1, 8)] = mean.mean()
+        for start in rng.integers(len(features), size=rng.poisson(len(features) / 150)):
+            features[start : start + rng.integers(2, 7)] = mean
+        return features

@@ -1,0 +1,134 @@
+"""Draw utterances from the stores and pack them end to end into batches of one fixed size."""
+
+import collections
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from cordboard.engine import lexicon, line, phones
+from cordboard.engine.audio import RATE_HZ, Samples, silence
+from cordboard.engine.features import BANDS, SILENT, Matrix
+from cordboard.engine.model_shape import EXTRA_HOPS, HOPS_PER_STEP
+from training.augment import Augmenter, trim
+from training.corpus import Clip
+from training.network import TILE_STEPS
+
+BATCH_STEPS = 40 * TILE_STEPS  # 51 s.
+SYNTHETIC = ("piper", "kokoro")
+# How often an utterance of each kind is drawn. Sentences are long, so they still make most of the audio.
+DRAWS = {"sentence": 26, "word": 24, "string": 3, "cut": 30, "piper": 7, "kokoro": 7, "noise": 3}
+
+
+@functools.cache
+def _usual(word: str) -> phones.Pronunciation:
+    is_letter = len(word) == 1 and word != "a"
+    return next(iter(lexicon.pronounce(f"{word}." if is_letter else word)), ())
+
+
+def labels(text: str) -> list[int]:
+    return phones.units(_usual(word) for word in text.split())
+
+
+def kind_of(clip: Clip) -> str:
+    if not clip.text:
+        return "noise"
+    if clip.corpus in (*SYNTHETIC, "cut"):
+        return clip.corpus
+    return "sentence" if " " in clip.text else "word"
+
+
+def without_margins(clip: Clip, margin_ms: float = 100) -> Samples:
+    """Long silence at a clip's ends costs as much to train on as speech."""
+    rows = np.square(clip.audio[: clip.pcm.size // 80 * 80].reshape(-1, 80)).mean(1)
+    loud = np.flatnonzero(rows >= min(max(rows.max() / 3000, 4 * np.percentile(rows, 10)), rows.max() / 100))
+    margin = int(margin_ms / 10)
+    return clip.audio[80 * max(0, loud[0] - margin) : 80 * (loud[-1] + 1 + margin)]
+
+
+@dataclass
+class Batch:
+    features: torch.Tensor
+    spans: torch.Tensor
+    starts: list[int]
+    lengths: list[int]
+    labels: list[list[int]]
+
+
+def pack(utterances: list[tuple[Matrix, list[int], int]], steps: int = BATCH_STEPS) -> Batch:
+    """Lay out (features, labels, block length in steps) so that no utterance attends to another."""
+    features = np.full((steps * HOPS_PER_STEP + EXTRA_HOPS, BANDS), SILENT, np.float32)
+    spans = np.arange(steps) + np.array([[0], [1]])
+    batch, at = Batch(torch.from_numpy(features), torch.from_numpy(spans), [], [], []), 0
+    for rows, said, block in utterances:
+        length = len(rows) // HOPS_PER_STEP
+        features[2 + at * HOPS_PER_STEP :][: length * HOPS_PER_STEP] = rows[: length * HOPS_PER_STEP]
+        spans[0, at : at + length] = at
+        spans[1, at : at + length] = at + np.minimum((np.arange(length) // block + 1) * block, length)
+        batch.starts.append(at)
+        batch.lengths.append(length)
+        batch.labels.append(said)
+        at += length
+    return batch
+
+
+class Sampler:
+    def __init__(self, clips: list[Clip], rng: Generator) -> None:
+        self._rng = rng
+        self._kinds, self._by_speaker = collections.defaultdict(list), collections.defaultdict(list)
+        for clip in clips:
+            self._kinds[kind_of(clip)].append(clip)
+        for clip in self._kinds["word"]:
+            self._by_speaker[clip.speaker].append(clip)
+        self._kinds["string"] = self._kinds["word"]
+        self._queues: dict[str, list[int]] = collections.defaultdict(list)
+        self.augmenter = Augmenter(self._kinds["sentence"], self._kinds["noise"], rng)
+
+    def _next(self, kind: str) -> Clip:
+        if not self._queues[kind]:
+            self._queues[kind] = self._rng.permutation(len(self._kinds[kind])).tolist()
+        return self._kinds[kind][self._queues[kind].pop()]
+
+    def _draw(self, kind: str) -> tuple[Samples, str]:
+        rng, clip = self._rng, self._next(kind)
+        if kind == "noise":
+            noise = clip.audio if rng.random() < 0.5 else self.augmenter.noise()
+            return np.roll(noise, rng.integers(noise.size))[
+                : rng.integers(RATE_HZ // 4, RATE_HZ * 3 // 2)
+            ], ""
+        if kind == "string":
+            same = self._by_speaker[clip.speaker]
+            words = [same[i] for i in rng.integers(len(same), size=rng.integers(2, 6))]
+            parts = [(trim(line.at_level(w.audio, -26), 32), silence(rng.exponential(80))) for w in words]
+            return np.concatenate([part for pair in parts for part in pair]), " ".join(w.text for w in words)
+        if kind == "word" and rng.random() < 0.3:  # As a noise gate or silence suppression leaves it.
+            return trim(clip.audio, rng.uniform(22, 38)), clip.text
+        return without_margins(clip), clip.text
+
+    def utterance(self) -> tuple[Matrix, list[int], int]:
+        kinds = [kind for kind in DRAWS if self._kinds[kind]]
+        weights = np.array([DRAWS[kind] for kind in kinds])
+        kind = self._rng.choice(kinds, p=weights / weights.sum())
+        audio, text = self._draw(kind)
+        features = self.augmenter.features(audio, 0.18 if kind in SYNTHETIC else 0.1)
+        block = self._rng.integers(6, 32) if self._rng.random() < 0.4 else BATCH_STEPS
+        return features, labels(text), block
+
+    def batches(self) -> Iterator[Batch]:
+        waiting: list[tuple[Matrix, list[int], int]] = []
+        while True:
+            while sum(len(rows) for rows, *_ in waiting) < 1.5 * BATCH_STEPS * HOPS_PER_STEP:
+                waiting.append(self.utterance())
+            room, taken, left = BATCH_STEPS, [], []
+            for utterance in waiting:
+                length = len(utterance[0]) // HOPS_PER_STEP
+                if length <= room:
+                    taken.append(utterance)
+                    room -= length
+                elif length <= BATCH_STEPS:
+                    left.append(utterance)
+            waiting = left
+            yield pack(taken)

@@ -1,0 +1,139 @@
+"""The acoustic model: Whisper tiny's encoder with banded attention, relative positions and a CTC head."""
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cordboard.engine.features import BANDS, SILENT
+from cordboard.engine.model_shape import FRAMES_PER_STEP, HEADS, LEFT_STEPS, RIGHT_STEPS, WIDTH
+from cordboard.engine.phones import UNITS
+
+TILE_STEPS = 32  # Training attends tile by tile, so that its cost is linear in the length.
+_HIDDEN = -1e4
+_HEAD_WIDTH = WIDTH // HEADS
+
+
+class Layer(nn.Module):
+    def __init__(self, frames_per_step: int) -> None:
+        super().__init__()
+        self.rate = frames_per_step
+        self.left, self.right = LEFT_STEPS * self.rate, RIGHT_STEPS * self.rate
+        self.attention_norm, self.mlp_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
+        self.qkv, self.out = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.up, self.down = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+        self.position_bias = nn.Parameter(torch.zeros(HEADS, self.left + 1 + self.right))
+
+    def project(self, x: Tensor) -> Tensor:
+        """Return queries, keys and values as [3, head, frame, width]."""
+        return self.qkv(self.attention_norm(x)).reshape(-1, 3, HEADS, _HEAD_WIDTH).permute(1, 2, 0, 3)
+
+    def bias(self, offsets: Tensor) -> Tensor:
+        """Look up key-minus-query offsets; those outside the band are hidden."""
+        table = functional.pad(self.position_bias, (1, 1), value=_HIDDEN)
+        return table[:, (offsets + self.left + 1).clamp(0, table.shape[1] - 1)]
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + self.out(attended.transpose(0, 1).reshape(-1, WIDTH))
+        return x + self.down(functional.gelu(self.up(self.mlp_norm(x))))
+
+    def forward(self, x: Tensor, spans: Tensor) -> Tensor:
+        tile = TILE_STEPS * self.rate
+        span = self.left + tile + self.right
+        qkv = self.project(x)
+        queries = qkv[0].reshape(HEADS, -1, tile, _HEAD_WIDTH)
+        keys, values = functional.pad(qkv[1:], (0, 0, self.left, self.right)).unfold(2, span, tile)
+        places = torch.arange(span) - self.left
+        key_places = torch.arange(0, x.shape[0], tile)[:, None, None] + places
+        first, stop = (spans * self.rate).repeat_interleave(self.rate, 1).reshape(2, -1, tile, 1)
+        scores = queries @ keys * _HEAD_WIDTH**-0.5 + self.bias(places - torch.arange(tile)[:, None])[:, None]
+        weights = scores.masked_fill((key_places < first) | (key_places >= stop), _HIDDEN).softmax(3)
+        return self.finish(x, (weights.to(values.dtype) @ values.transpose(2, 3)).flatten(1, 2))
+
+    def stream(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """Run one block after `past`, the keys and values before it; return them with the block's added."""
+        qkv = self.project(x)
+        present = torch.cat([past, qkv[1:]], 2)
+        places = torch.arange(present.shape[2])
+        scores = qkv[0] @ present[0].transpose(1, 2) * _HEAD_WIDTH**-0.5
+        weights = (scores + self.bias(places - places[past.shape[2] :, None])).softmax(2)
+        return self.finish(x, weights @ present[1]), present
+
+
+class AcousticModel(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        # Convolutions are written as matrix products, which int8 runtimes do best.
+        self.conv1, self.conv2 = nn.Linear(3 * BANDS, WIDTH), nn.Linear(3 * WIDTH, WIDTH)
+        self.offset = nn.Parameter(torch.zeros(WIDTH))
+        self.layers = nn.ModuleList(Layer(rate) for rate in FRAMES_PER_STEP)
+        self.norm, self.head = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, UNITS)
+
+    def stem(self, features: Tensor) -> Tensor:
+        x = functional.gelu(self.conv1(torch.cat([features[:-2], features[1:-1], features[2:]], 1)))
+        x = torch.cat([x[:-1].reshape(-1, 2 * WIDTH), x[1:].reshape(-1, 2 * WIDTH)[:, WIDTH:]], 1)
+        return functional.gelu(self.conv2(x)).float() + self.offset
+
+    def pooled(self, x: Tensor, index: int) -> Tensor:
+        halves = index > 0 and FRAMES_PER_STEP[index] < FRAMES_PER_STEP[index - 1]
+        return x.reshape(-1, 2, WIDTH).mean(1) if halves else x
+
+    def forward(self, features: Tensor, spans: Tensor) -> Tensor:
+        """Score whole tiles of steps. Each step sees the steps from `spans[0]` up to `spans[1]`."""
+        x = self.stem(features)
+        for index, layer in enumerate(self.layers):
+            x = layer(self.pooled(x, index), spans)
+        return self.head(self.norm(x)).float().log_softmax(1)
+
+    def stream(self, features: Tensor, *pasts: Tensor) -> tuple[Tensor, ...]:
+        x, presents = self.stem(features), []
+        for index, layer in enumerate(self.layers):
+            x, present = layer.stream(self.pooled(x, index), pasts[index])
+            presents.append(present)
+        hidden = self.norm(x)
+        return self.head(hidden).log_softmax(1), hidden, *presents
+
+
+@torch.no_grad()
+def from_whisper(features: Tensor) -> AcousticModel:
+    """Start from Whisper tiny. `features` is 20 s or so of speech, on which position biases are measured.
+
+    Whisper adds absolute positions, which end at 30 s. Here every frame gets the same one, and what the true
+    ones added to each head's scores, on average at each distance, becomes that head's bias.
+    """
+    prefix = "model.encoder."
+    whole = load_file(hf_hub_download("openai/whisper-tiny", "model.safetensors"))
+    source = {name.removeprefix(prefix): tensor for name, tensor in whole.items() if name.startswith(prefix)}
+    model = AcousticModel()
+
+    def copy(module: nn.Module, name: str) -> None:
+        module.load_state_dict({part: source[f"{name}.{part}"] for part in ("weight", "bias")})
+
+    source["conv1.bias"] += SILENT * source["conv1.weight"][:, BANDS:].sum((1, 2))
+    source["conv1.weight"] = source["conv1.weight"][:, :BANDS]
+    for name in ("conv1", "conv2"):
+        source[f"{name}.weight"] = source[f"{name}.weight"].transpose(1, 2).flatten(1)
+        copy(getattr(model, name), name)
+    copy(model.norm, "layer_norm")
+    x = model.stem(features)
+    positions = source["embed_positions.weight"]
+    model.offset.copy_(positions[300])
+    true, flat = x + positions[: len(x)], x + model.offset
+    for index, layer in enumerate(model.layers):
+        at = f"layers.{index}."
+        source[at + "self_attn.k_proj.bias"] = torch.zeros(WIDTH)
+        for part in ("weight", "bias"):
+            source[f"qkv.{part}"] = torch.cat([source[f"{at}self_attn.{c}_proj.{part}"] for c in "qkv"])
+        copy(layer.qkv, "qkv")
+        names = {"attention_norm": "self_attn_layer_norm", "out": "self_attn.out_proj"}
+        for ours, theirs in (names | {"mlp_norm": "final_layer_norm", "up": "fc1", "down": "fc2"}).items():
+            copy(getattr(layer, ours), at + theirs)
+        true, flat = model.pooled(true, index), model.pooled(flat, index)
+        (q, k, v), (flat_q, flat_k, _) = layer.project(true), layer.project(flat)
+        lost = (q @ k.transpose(1, 2) - flat_q @ flat_k.transpose(1, 2)) * _HEAD_WIDTH**-0.5
+        bias = torch.stack([lost.diagonal(d, 1, 2).mean(1) for d in range(-layer.left, layer.right + 1)], 1)
+        layer.position_bias.copy_(bias - bias.amax(1, keepdim=True))
+        true = layer.finish(true, functional.scaled_dot_product_attention(q, k, v))
+        flat, _ = layer.stream(flat, torch.zeros(2, HEADS, 0, _HEAD_WIDTH))
+    return model

@@ -1,0 +1,1 @@
+"""Telephone and HTTP interfaces, and the processes that serve them."""
