@@ -1,0 +1,81 @@
+"""The `[sip]` and `[trunks.NAME]` sections of the settings."""
+
+import os
+from ipaddress import IPv4Address
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    IPvAnyAddress,
+    IPvAnyNetwork,
+    SecretStr,
+    model_validator,
+)
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9.:_-]+$")]
+UserPart = Annotated[str, Field(pattern=r"^[ -~]+$")]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class SipSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    bind: Annotated[list[IPvAnyAddress], OneOrMore, Field(min_length=1)] = [IPv4Address("127.0.0.1")]
+    port: Port = 5060  # UDP and TCP; 0 takes a free one.
+    advertise: IPvAnyAddress | None = None
+    tls_port: Port = 5061  # Opened only with a certificate.
+    certificate: FilePath | None = None
+    private_key: FilePath | None = None
+    max_call_s: float = Field(4 * 3600, gt=0)
+    session_s: int = Field(1800, ge=90)
+    max_half_open: int = Field(500, ge=1)
+    max_calls_per_second: int = Field(200, ge=1)
+    max_connections: int = Field(200, ge=1)
+    retry_after_s: int = Field(5, ge=1)
+
+
+class TrunkSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    host: Host | None = None
+    port: Port | None = None  # Without it, a host name is looked up by DNS SRV.
+    transport: Literal["udp", "tcp", "tls"] = "udp"
+    domain: Host | None = None
+    allow: Annotated[list[IPvAnyNetwork], OneOrMore] = []
+    registers: bool = Field(False, alias="register")  # Pydantic's models have a `register` of their own.
+    register_s: int = Field(600, ge=1)
+    username: UserPart | None = None
+    auth_username: UserPart | None = None
+    password: SecretStr | None = None
+    password_env: str | None = None
+    ca_file: FilePath | None = None
+    srtp: Literal["off", "optional", "required"] = "optional"
+    latch: bool = True
+    dialog: str | None = None
+    dial: Annotated[list[str], OneOrMore] = []
+    caller_id: UserPart | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not self.host and not self.allow:
+            raise ValueError("give `host`, or the addresses that calls come from as `allow`")
+        if not self.host and (self.registers or self.dial):
+            raise ValueError("`register` and `dial` need a `host`")
+        if self.password and self.password_env:
+            raise ValueError("give `password` or `password_env`, not both")
+        if self.password_env and not os.environ.get(self.password_env):
+            raise ValueError(f"the environment variable {self.password_env} is not set")
+        if (self.registers or self.secret) and not self.username:
+            raise ValueError("`register` and a password need a `username`")
+        return self
+
+    @property
+    def secret(self) -> str | None:
+        if self.password_env:
+            return os.environ[self.password_env]
+        return self.password.get_secret_value() if self.password else None
