@@ -1,0 +1,1 @@
+"""Call records: what each call did, kept in SQLite or PostgreSQL."""
