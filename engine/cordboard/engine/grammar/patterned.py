@@ -1,0 +1,52 @@
+"""The base of the built-in grammars."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+
+from cordboard.engine.grammar.base import Grammar, T_co
+from cordboard.engine.grammar.expression import Expression, Repeat, either
+from cordboard.engine.grammar.flatten import flatten
+from cordboard.engine.grammar.graph import WordGraph
+from cordboard.engine.grammar.parse import parse
+
+DIGIT_KEY = either(*"0123456789")
+
+
+def digit_keys(minimum: int, maximum: int | None) -> Expression:
+    return Repeat(DIGIT_KEY, minimum, maximum)
+
+
+class Patterned(Grammar[T_co]):
+    """A grammar whose spoken and keyed forms are expressions.
+
+    The tags of the spoken form put out text, which `_value` reads. The repr names all that shapes that form.
+    """
+
+    @abstractmethod
+    def _spoken(self) -> Expression: ...
+
+    @abstractmethod
+    def _keyed(self) -> Expression: ...
+
+    @abstractmethod
+    def _value(self, text: str) -> T_co | None: ...
+
+    def _keyed_value(self, keys: str) -> T_co | None:
+        return self._value(keys)
+
+    @property
+    def identity(self) -> Hashable:
+        return repr(self)
+
+    def voice_graph(self) -> WordGraph:
+        return flatten(self._spoken())
+
+    def key_graph(self) -> WordGraph:
+        return flatten(self._keyed())
+
+    def interpret(self, words: Sequence[str]) -> T_co | None:
+        outputs = parse(self._spoken(), words)
+        return None if outputs is None else self._value("".join(map(str, outputs)))
+
+    def interpret_keys(self, keys: str) -> T_co | None:
+        return None if parse(self._keyed(), keys) is None else self._keyed_value(keys)
