@@ -1,0 +1,230 @@
+"""A model of one echo path: a bulk delay that may drift, and a Kalman filter over 160 ms behind it.
+
+The filter works by overlap-save in the frequency domain, with a variance for each partition and bin. It
+learns fast where it is unsure, and hardly at all from a frame in which the caller talks.
+"""
+
+import copy
+
+import numba
+import numpy as np
+import numpy.typing as npt
+
+from cordboard.engine.audio import FRAME_SAMPLES, Samples
+
+Spectra = npt.NDArray[np.complex64]
+
+_FFT = 512
+_HALF = _FFT // 2
+_BINS = _HALF + 1
+_PARTITIONS = 4
+_PARTITION = 2 * FRAME_SAMPLES
+_WINDOW = _PARTITION + FRAME_SAMPLES
+_NEW = FRAME_SAMPLES / _WINDOW  # The share of a window that a frame's error reflects.
+_RING = 2 * _PARTITIONS - 1
+TAIL_SAMPLES = _PARTITIONS * _PARTITION
+
+_TAIL_VARIANCE = np.array([[1], [0.3], [0.1], [0.03]], np.float32)  # A small room's decay.
+_WANDER = 1e-4  # How far the path moves in a frame, as a share of its power.
+_DRIFT_VARIANCE = (150e-6 * FRAME_SAMPLES) ** 2  # Of clocks 150 ppm apart, in samples a frame.
+
+REACH = 12  # Samples that interpolation needs on each side.
+_PHASES = 256
+_OFFSETS = np.arange(1 - REACH, REACH + 1) - np.arange(_PHASES)[:, None] / _PHASES
+_SINC = (np.sinc(_OFFSETS) * np.cos(np.pi * _OFFSETS / (2 * REACH)) ** 2).astype(np.float32)
+_TWIDDLES = np.exp(-2j * np.pi * np.arange(_BINS) / _FFT).astype(np.complex64)
+_REVERSED = np.array([int(f"{index:08b}"[::-1], 2) for index in range(_HALF)])
+
+_DELAY, _DRIFT, _DELAY_VAR, _COVARIANCE, _DRIFT_VAR = range(5)
+
+
+class EchoPath:
+    """`played` is always the audio sent so far, up to the end of the frame that is being heard."""
+
+    def __init__(self, played: Samples, delay: float, drift: float, taps: Samples, doubt: Samples) -> None:
+        """Start from `taps`, which lie `delay` samples back; `doubt` is their variance in each bin."""
+        self._clock = np.array([delay, drift, 0, 0, _DRIFT_VARIANCE])
+        self._weights = np.zeros((_PARTITIONS, _BINS), np.complex64)
+        self._weights[0] = np.fft.rfft(taps, _FFT)
+        self._variance = _TAIL_VARIANCE * doubt.min() * np.ones(_BINS, np.float32)
+        self._variance[0] = doubt
+        self._noise = np.zeros(_BINS, np.float32)
+        self._spectra = np.zeros((_RING, _BINS), np.complex64)
+        self._frame = 0
+        self._refill(played)
+
+    @property
+    def delay(self) -> float:
+        return float(self._clock[_DELAY])
+
+    @property
+    def drift(self) -> float:
+        """How much the delay grows in a frame."""
+        return float(self._clock[_DRIFT])
+
+    def head(self) -> Samples:
+        return np.fft.irfft(self._weights[0])[:_PARTITION].astype(np.float32)
+
+    def moved(self, played: Samples, samples: float) -> "EchoPath":
+        """Return the same path behind a longer delay."""
+        path = copy.deepcopy(self)
+        path._clock[_DELAY] += samples
+        path._clock[_DELAY_VAR] += 0.1
+        path._refill(played)
+        return path
+
+    def coast(self, frames: int) -> None:
+        """Let the clocks drift through frames in which nothing played."""
+        _coast(self._clock, frames)
+
+    def cancel(self, heard: Samples, played: Samples, learn: bool) -> tuple[Samples, float, float, float]:
+        """Return what is left of `heard`, its power, the echo's power, and the power that the filter doubts."""
+        self._frame += 1
+        left = np.empty(FRAME_SAMPLES, np.float32)
+        state = self._clock, self._weights, self._variance, self._noise, self._spectra
+        return left, *_cancel(heard, played, left, *state, self._frame, learn)
+
+    def _refill(self, played: Samples) -> None:
+        _refill(played, self.delay, self._spectra, self._frame)
+
+
+@numba.njit(cache=True, fastmath=True)
+def delayed(audio: Samples, delay: float, size: int) -> Samples:
+    """Return the `size` samples that end `delay` before the end of `audio`, with silence beyond it."""
+    whole, phase = divmod(round((audio.size - size - delay) * _PHASES), _PHASES)
+    out = np.zeros(size, np.float32)
+    for tap in range(2 * REACH):
+        start = whole + tap + 1 - REACH
+        source, target = audio[max(start, 0) : max(start + size, 0)], out[max(-start, 0) :]
+        weight = _SINC[phase, tap]
+        for n in range(source.size):
+            target[n] += weight * source[n]
+    return out
+
+
+@numba.njit(cache=True, fastmath=True)
+def _butterflies(z: Spectra) -> None:
+    """The 256-point FFT of values in bit-reversed order, in place. numba cannot call NumPy's."""
+    for stage in range(8):
+        span = 1 << stage
+        for k in range(span):
+            twiddle = _TWIDDLES[k << (8 - stage)]
+            for group in range(_HALF >> (stage + 1)):
+                low = np.uint64(k + 2 * span * group)
+                high = np.uint64(low + np.uint64(span))
+                turned = z[high] * twiddle
+                z[high] = z[low] - turned
+                z[low] += turned
+
+
+@numba.njit(cache=True, fastmath=True)
+def _rfft(audio: Samples, offset: int, spectrum: Spectra) -> None:
+    """Transform `audio`, placed at the even `offset` among zeros."""
+    z = np.zeros(_HALF, np.complex64)
+    pairs = audio.view(np.complex64)
+    for n in range(pairs.size):
+        z[_REVERSED[n + offset // 2]] = pairs[n]
+    _butterflies(z)
+    for k in range(_BINS):
+        a, b = z[k & _HALF - 1], z[-k & _HALF - 1].conjugate()
+        spectrum[k] = np.complex64(0.5) * (a + b) - np.complex64(0.5j) * (a - b) * _TWIDDLES[k]
+
+
+@numba.njit(cache=True, fastmath=True)
+def _irfft(spectrum: Spectra) -> Samples:
+    z = np.empty(_HALF, np.complex64)
+    for k in range(_HALF):
+        a, b = spectrum[k].conjugate(), spectrum[_HALF - k]
+        z[_REVERSED[k]] = a + b - np.complex64(1j) * (a - b) * _TWIDDLES[k]
+    _butterflies(z)
+    for n in range(_HALF):
+        z[n] = z[n].conjugate() * np.float32(1 / _FFT)
+    return z.view(np.float32)
+
+
+@numba.njit(cache=True)
+def _refill(played: Samples, delay: float, spectra: Spectra, frame: int) -> None:
+    for age in range(_RING):
+        _rfft(delayed(played, delay + age * FRAME_SAMPLES, _WINDOW), 0, spectra[(frame - age) % _RING])
+
+
+@numba.njit(cache=True)
+def _coast(clock: npt.NDArray[np.float64], frames: int) -> None:
+    clock[_DELAY] += frames * clock[_DRIFT]
+    clock[_DELAY_VAR] += frames * (2 * clock[_COVARIANCE] + frames * clock[_DRIFT_VAR] + 1e-7)
+    clock[_COVARIANCE] += frames * clock[_DRIFT_VAR]
+    clock[_DRIFT_VAR] += frames * 1e-9
+
+
+@numba.njit(cache=True, fastmath=True)
+def _follow_clock(clock: npt.NDArray[np.float64], echo: Samples, left: Samples, left_power: float) -> None:
+    """An echo that comes late leaves its own slope behind: a Kalman step on delay and drift."""
+    along = steepness = np.float32(1e-12)
+    for n in range(FRAME_SAMPLES - 4):
+        slope = np.float32(0.8) * (echo[n + 1] - echo[n + 3]) - np.float32(0.15) * (echo[n] - echo[n + 4])
+        along += slope * left[n + 2]
+        steepness += slope * slope
+    # Neighbouring samples of speech are far from independent, so a frame counts as a few of them.
+    total = clock[_DELAY_VAR] + 40 * left_power / steepness + 1e-6
+    delay_gain, drift_gain = clock[_DELAY_VAR] / total, clock[_COVARIANCE] / total
+    clock[_DELAY] += delay_gain * along / steepness
+    clock[_DRIFT] += drift_gain * along / steepness
+    clock[_DRIFT_VAR] -= drift_gain * clock[_COVARIANCE]
+    clock[_COVARIANCE] *= 1 - delay_gain
+    clock[_DELAY_VAR] *= 1 - delay_gain
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def _power(value: np.complex64) -> np.float32:
+    return value.real * value.real + value.imag * value.imag
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _cancel(
+    heard: Samples,
+    played: Samples,
+    left: Samples,
+    clock: npt.NDArray[np.float64],
+    weights: Spectra,
+    variance: Samples,
+    noise: Samples,
+    spectra: Spectra,
+    frame: int,
+    learn: bool,
+) -> tuple[float, float, float]:
+    _coast(clock, 1)
+    _rfft(delayed(played, clock[_DELAY], _WINDOW), 0, spectra[frame % _RING])
+    spectrum = np.zeros(_BINS, np.complex64)
+    doubt = np.zeros(_BINS, np.float32)
+    for part in range(_PARTITIONS):
+        x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
+        for k in range(_BINS):
+            spectrum[k] += w[k] * x[k]
+            doubt[k] += np.float32(_NEW) * p[k] * _power(x[k])
+    echo = _irfft(spectrum)[_PARTITION:_WINDOW]
+    left_power = echo_power = np.float32(0)
+    for n in range(FRAME_SAMPLES):
+        left[n] = heard[n] - echo[n]
+        left_power += left[n] * left[n] / np.float32(FRAME_SAMPLES)
+        echo_power += echo[n] * echo[n] / np.float32(FRAME_SAMPLES)
+    doubt_power = doubt.sum() / (_BINS * FRAME_SAMPLES)
+
+    if learn and echo_power + doubt_power > 1e-9:
+        _follow_clock(clock, echo, left, left_power)
+        _rfft(left, _PARTITION, spectrum)
+        floor = np.float32(0.05 * FRAME_SAMPLES * left_power + 1e-9)
+        for k in range(_BINS):
+            error = _power(spectrum[k])
+            noise[k] = np.float32(0.5) * (noise[k] + error)
+            doubt[k] = np.float32(_NEW) / (doubt[k] + max(noise[k], error) + floor)
+        for part in range(_PARTITIONS):
+            x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
+            for k in range(_BINS):
+                gain = p[k] * doubt[k]
+                w[k] += gain * x[k].conjugate() * spectrum[k]
+                p[k] *= np.float32(1) - np.float32(0.5 * _NEW) * gain * _power(x[k])
+                p[k] += np.float32(_WANDER) * _power(w[k])
+        # Cutting a partition back to its own taps costs two transforms, so they take turns.
+        w = weights[0 if frame % 2 else 1 + frame // 2 % (_PARTITIONS - 1)]
+        _rfft(_irfft(w)[:_PARTITION], 0, w)
+    return float(left_power), float(echo_power), doubt_power

@@ -1,0 +1,162 @@
+"""Finding an echo in the last moments of a call: its delay by correlation, its shape by least squares."""
+
+import numba
+import numpy as np
+import numpy.typing as npt
+from scipy import fft
+
+from cordboard.engine.audio import FRAME_SAMPLES, Samples, to_samples
+from cordboard.engine.echo_path import EchoPath, delayed
+
+MAX_DELAY = to_samples(640)
+_TAPS = 128  # A hybrid rings for up to 16 ms.
+LEAD = 32  # Taps before the strongest.
+_PRIOR = np.exp(-np.abs(np.arange(_TAPS) - LEAD) / np.where(np.arange(_TAPS) < LEAD, 8, 16)) / 24
+_ORDER = 8
+
+Doubles = npt.NDArray[np.float64]
+
+
+def find_delay(heard: Samples, played: Samples, shape: Samples | None = None) -> tuple[float, float]:
+    """Return the delay at which `played`, filtered by `shape`, is most like `heard`, and their correlation."""
+    whitener = _whitener(heard)
+    heard = _filtered(heard, whitener)
+    taps = whitener if shape is None else np.convolve(whitener, shape)
+    played = _filtered(played[-(MAX_DELAY + heard.size + taps.size - 1) :], taps)
+    size = fft.next_fast_len(played.size, real=True)
+    products = fft.irfft(fft.rfft(played, size) * fft.rfft(heard, size).conj(), size)
+    return _best_match(products, heard, played, shape is not None)
+
+
+def fit_path(heard: Samples, noise: Samples, played: Samples, delay: float, drift: float) -> EchoPath:
+    """Fit a path to whole frames, trusting each the less the more `noise`, or caller, it seems to hold."""
+    sent = np.concatenate(
+        [delayed(played, delay - drift * len(noise) + heard.size, _TAPS)]
+        + [
+            delayed(played, delay + (FRAME_SAMPLES - drift) * age, FRAME_SAMPLES) for age in range(len(noise))
+        ][::-1]
+    )
+    taps, noise, unexplained = _fit(heard, sent, noise)
+    spectra = fft.rfft(sent[_TAPS:].reshape(-1, FRAME_SAMPLES) * _TAPER, 512)
+    evidence = (1 / noise) @ np.square(np.abs(spectra)) / _TAPS
+    gain = float(taps @ taps) + 1e-9
+    doubt = 1 / (1 / gain + evidence) + gain * min(max(unexplained, 1e-4), 1)
+    return EchoPath(played, delay, drift, taps, doubt.astype(np.float32))
+
+
+_TAPER = np.hanning(FRAME_SAMPLES).astype(np.float32)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _dot(a: Samples, b: Samples) -> np.float32:
+    total = np.float32(0)
+    for n in range(a.size):
+        total += a[n] * b[n]
+    return total
+
+
+@numba.njit(cache=True, fastmath=True)
+def _filtered(audio: Samples, taps: Samples) -> Samples:
+    """Convolve, and keep the part for which every tap has a sample."""
+    out = np.zeros(audio.size - taps.size + 1, np.float32)
+    for tap in range(taps.size):
+        source, weight = audio[taps.size - 1 - tap :], taps[tap]
+        for n in range(out.size):
+            out[n] += weight * source[n]
+    return out
+
+
+@numba.njit(cache=True)
+def _whitener(audio: Samples) -> Samples:
+    """Return the linear-prediction filter that flattens `audio`, down to 25 dB below its mean power."""
+    lags = np.array([_dot(audio[lag:], audio) for lag in range(_ORDER + 1)], np.float64)
+    taps = np.zeros(_ORDER + 1)
+    taps[0], error = 1, lags[0] * 1.003 + 1e-12
+    for order in range(1, _ORDER + 1):
+        reflection = -(taps[:order] * lags[order:0:-1]).sum() / error
+        taps[: order + 1] = taps[: order + 1] + reflection * taps[order::-1]
+        error *= 1 - reflection**2
+    return taps.astype(np.float32)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _best_match(products: Samples, heard: Samples, played: Samples, signed: bool) -> tuple[float, float]:
+    heard_energy = _dot(heard, heard) + 1e-12
+    energy = float(_dot(played[: heard.size], played))
+    best, best_score = 1, 0.0
+    for start in range(1, MAX_DELAY):
+        energy += played[start + heard.size - 1] ** 2 - played[start - 1] ** 2
+        product = max(products[start], 0.0) if signed else products[start]
+        # An echo is not much louder than its source, so faint stretches cannot win by their shape alone.
+        scale = max(energy, 0.0) + 0.1 * heard_energy * (0.1 if signed else 1)
+        if product * product > best_score * scale:
+            best, best_score = start, product * product / scale
+    before, peak, after = products[best - 1 : best + 2]
+    bend = before - 2 * peak + after
+    between = min(max(0.5 * (before - after) / bend, -0.5), 0.5) if signed and bend < 0 else 0.0
+    return MAX_DELAY - best - between, np.sqrt(best_score / heard_energy)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _solve(upper: Doubles, target: Doubles) -> Doubles:
+    """Solve by Cholesky's method, in place. LAPACK might start threads on the media loop."""
+    for i in range(_TAPS):
+        row = upper[i, i:]
+        for k in range(i):
+            above, factor = upper[k, i:], upper[k, i]
+            for j in range(row.size):
+                row[j] -= factor * above[j]
+            target[i] -= factor * target[k]
+        root = np.sqrt(max(row[0], 1e-9))
+        row /= root
+        target[i] /= root
+    for i in range(_TAPS - 1, -1, -1):
+        for j in range(i + 1, _TAPS):
+            target[i] -= upper[i, j] * target[j]
+        target[i] /= upper[i, i]
+    return target
+
+
+@numba.njit(cache=True, fastmath=True)
+def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Samples, float]:
+    """Return the taps, each frame's leftover power, and the share of the echo that the taps leave."""
+    count = noise.size
+    auto, cross = np.empty((count, _TAPS), np.float32), np.empty((count, _TAPS), np.float32)
+    edges = np.empty((count + 1, _TAPS), np.float32)
+    for frame in range(count + 1):
+        start = _TAPS + frame * FRAME_SAMPLES
+        edges[frame] = sent[start - _TAPS : start][::-1]
+        for tap in range(_TAPS if frame < count else 0):
+            auto[frame, tap] = _dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
+            cross[frame, tap] = _dot(heard[start - _TAPS :][:FRAME_SAMPLES], sent[start - tap :])
+    heard_power = np.square(heard).reshape(count, FRAME_SAMPLES).sum(axis=1) / FRAME_SAMPLES
+    gain = min(heard_power.sum() * FRAME_SAMPLES / (auto[:, 0].sum() + 1e-9), 1.0) + 1e-9
+    left = noise.copy()
+    for _ in range(2):
+        trust = np.zeros(count + 2)
+        trust[1:-1] = 1 / left
+        normal, target = np.zeros((_TAPS, _TAPS)), np.zeros(_TAPS)
+        for frame in range(count):
+            for tap in range(_TAPS):
+                normal[0, tap] += trust[frame + 1] * auto[frame, tap]
+                target[tap] += trust[frame + 1] * cross[frame, tap]
+        # Each row is the one above moved by a sample, but for the samples that cross into another frame.
+        for i in range(1, _TAPS):
+            row, above = normal[i, i:], normal[i - 1, i - 1 :]
+            for j in range(row.size):
+                row[j] = above[j]
+            for frame in range(count + 1):
+                edge = edges[frame, i - 1 :]
+                factor = (trust[frame + 1] - trust[frame]) * edge[0]
+                for j in range(row.size):
+                    row[j] += factor * edge[j]
+        for i in range(_TAPS):
+            normal[i, i] += 1 / (gain * _PRIOR[i]) + 1e-5 * normal[0, 0]
+        taps = _solve(normal, target).astype(np.float32)
+        error = heard - _filtered(sent[1:], taps)
+        for frame in range(count):
+            part = error[frame * FRAME_SAMPLES :][:FRAME_SAMPLES]
+            left[frame] = _dot(part, part) / FRAME_SAMPLES + 1e-3 * heard_power[frame] + 1e-9
+            if noise[frame] > 0.5:  # Lost frames stay out.
+                left[frame] = noise[frame]
+    return taps, left, count / (np.maximum(heard_power / left - 1, 0).sum() + 1e-9)
