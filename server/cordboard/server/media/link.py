@@ -32,6 +32,10 @@ class Link(Generic[Sent, Received]):
         """Send what is waiting, then tell the other side that no more will come."""
         self._outbox.put(None)
 
+    def wait(self) -> None:
+        """Block until what was sent before `close` has left."""
+        self._writer.join()
+
     def _write(self) -> None:
         with contextlib.suppress(OSError):  # The reader reports that the other side has gone.
             with self._connection.makefile("wb") as file:
@@ -52,6 +56,6 @@ class Link(Generic[Sent, Received]):
                     deliver(pickle.load(file))
         finally:
             self.close()
-            self._writer.join()
+            self.wait()
             self._connection.close()
             deliver(None)

@@ -78,7 +78,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Tapped:
-    """The next stretch of a call. Frames count from the first `configure`, as the times in `Heard` do."""
+    """The next stretch of a call. Frames count from `open`, as the times in `Heard` do."""
 
     first_frame: int
     heard: npt.NDArray[np.int16]  # From the caller, before the echo canceller.
