@@ -5,11 +5,12 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from cordboard.dialogs.leg import HungUp, Leg, Outcome
 from cordboard.engine.messages import Command, Reply
 from cordboard.server.media.session import MediaSession
+from cordboard.server.records.facts import Party
 
 TAIL_S = 0.25  # Lets the far end's jitter buffer play the last words before the call is cut.
 
@@ -25,7 +26,9 @@ class MediaLeg(abc.ABC):
         self.media = media  # `await media.close()` gives the call's statistics.
         self.gone = asyncio.Event()
         self.end_reason = ""
-        self.second_legs: list[MediaLeg] = []  # A subclass's `dial` adds to these; they end with this one.
+        self.ended_by = Party.SERVER
+        self.second_legs: list[MediaLeg] = []
+        self.on_second_leg: Callable[[MediaLeg], object] | None = None
         self._spoke_until = 0.0
         media.on_failure = self.drop
 
@@ -33,19 +36,27 @@ class MediaLeg(abc.ABC):
     def disconnect(self) -> None:
         """Tell the party that the call is over, without waiting for its answer. Called at most once."""
 
-    def end(self, reason: str) -> None:
+    def adopt(self, leg: "MediaLeg") -> None:
+        """Take on a leg that `dial` has reached. It ends with this one."""
+        self.second_legs.append(leg)
+        if self.on_second_leg:
+            self.on_second_leg(leg)
+        if self.gone.is_set():
+            leg.drop("the first leg ended")
+
+    def end(self, reason: str, by: Party = Party.CALLER) -> None:
         """Free the media and wake whatever waits on this leg. The first reason stands."""
         if not self.gone.is_set():
-            self.end_reason = reason
+            self.end_reason, self.ended_by = reason, by
             self.gone.set()
             self.media.stop()
             for leg in self.second_legs:
                 leg.drop("the first leg ended")
 
-    def drop(self, reason: str) -> None:
+    def drop(self, reason: str, by: Party = Party.SERVER) -> None:
         """Hang up at once."""
         if not self.gone.is_set():
-            self.end(reason)
+            self.end(reason, by)
             self.disconnect()
 
     async def run(self, command: Command) -> Reply:
@@ -87,4 +98,4 @@ class MediaLeg(abc.ABC):
             with contextlib.suppress(HungUp):
                 await self.pause(self._spoke_until + TAIL_S - time.monotonic())
         finally:
-            self.drop("we hung up")
+            self.drop("the dialog hung up", Party.DIALOG)
