@@ -17,6 +17,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     voice: str | None = None
+    fallback: str = "operator"  # Where a caller goes when a dialog fails.
     sip: SipSettings = Field(default_factory=SipSettings)
     trunks: dict[str, TrunkSettings] = {}
     routes: dict[str, str] = {}  # From a dialled number, or a pattern, to a dialog's name.
@@ -39,7 +40,7 @@ def load_settings(path: str | Path | None, **overrides: dict[str, object]) -> Se
         if isinstance(table := document.setdefault(section, {}), dict):
             table.update({key: value for key, value in values.items() if value is not None})
     try:
-        return Settings.model_validate(document)
+        return Settings.model_validate(document, context=Path(path).parent if path else None)
     except ValidationError as error:
         # Pydantic's own text quotes the value, which may be a password.
         causes = [

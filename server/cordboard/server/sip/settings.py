@@ -2,6 +2,7 @@
 
 import os
 from ipaddress import IPv4Address
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -13,13 +14,23 @@ from pydantic import (
     IPvAnyAddress,
     IPvAnyNetwork,
     SecretStr,
+    ValidationInfo,
     model_validator,
 )
+
+from cordboard.server.media.settings import Latching
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9.:_-]+$")]
 UserPart = Annotated[str, Field(pattern=r"^[ -~]+$")]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+def _beside_settings(value: object, info: ValidationInfo) -> object:
+    return (info.context or Path()) / value if isinstance(value, str) else value
+
+
+File = Annotated[FilePath, BeforeValidator(_beside_settings)]
 
 
 class SipSettings(BaseModel):
@@ -29,14 +40,15 @@ class SipSettings(BaseModel):
     port: Port = 5060  # UDP and TCP; 0 takes a free one.
     advertise: IPvAnyAddress | None = None
     tls_port: Port = 5061  # Opened only with a certificate.
-    certificate: FilePath | None = None
-    private_key: FilePath | None = None
-    max_call_s: float = Field(4 * 3600, gt=0)
-    session_s: int = Field(1800, ge=90)
-    max_half_open: int = Field(500, ge=1)
-    max_calls_per_second: int = Field(200, ge=1)
-    max_connections: int = Field(200, ge=1)
-    retry_after_s: int = Field(5, ge=1)
+    certificate: File | None = None
+    private_key: File | None = None
+    client_ca_file: File | None = None  # With it, TLS clients must show a certificate.
+    max_call_s: float = Field(default=4 * 3600, gt=0)
+    session_s: int = Field(default=1800, ge=90)
+    max_half_open: int = Field(default=500, ge=1)
+    max_calls_per_second: int = Field(default=200, ge=1)
+    max_connections: int = Field(default=200, ge=1)
+    retry_after_s: int = Field(default=5, ge=1)
 
 
 class TrunkSettings(BaseModel):
@@ -47,15 +59,17 @@ class TrunkSettings(BaseModel):
     transport: Literal["udp", "tcp", "tls"] = "udp"
     domain: Host | None = None
     allow: Annotated[list[IPvAnyNetwork], OneOrMore] = []
-    registers: bool = Field(False, alias="register")  # Pydantic's models have a `register` of their own.
-    register_s: int = Field(600, ge=1)
+    registers: bool = Field(
+        default=False, alias="register"
+    )  # Pydantic's models have a `register` of their own.
+    register_s: int = Field(default=600, ge=1)
     username: UserPart | None = None
     auth_username: UserPart | None = None
     password: SecretStr | None = None
     password_env: str | None = None
-    ca_file: FilePath | None = None
+    ca_file: File | None = None
     srtp: Literal["off", "optional", "required"] = "optional"
-    latch: bool = True
+    latching: Latching = Latching.SIGNALLING
     dialog: str | None = None
     dial: Annotated[list[str], OneOrMore] = []
     caller_id: UserPart | None = None
