@@ -1,7 +1,6 @@
 """Draw utterances from the stores and pack them end to end into batches of one fixed size."""
 
 import collections
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,36 +8,18 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from cordboard.engine import lexicon, line, phones
+from cordboard.engine import line
 from cordboard.engine.audio import RATE_HZ, Samples, silence
 from cordboard.engine.features import BANDS, SILENT, Matrix
 from cordboard.engine.model_shape import EXTRA_HOPS, HOPS_PER_STEP
 from training.augment import Augmenter, trim
-from training.corpus import Clip
+from training.corpus import SYNTHETIC, Clip, kind_of, labels
 from training.network import TILE_STEPS
 
 BATCH_STEPS = 40 * TILE_STEPS  # 51 s.
-SYNTHETIC = ("piper", "kokoro")
 # How often an utterance of each kind is drawn. Sentences are long, so they still make most of the audio.
-DRAWS = {"sentence": 26, "word": 24, "string": 3, "cut": 30, "piper": 7, "kokoro": 7, "noise": 3}
-
-
-@functools.cache
-def _usual(word: str) -> phones.Pronunciation:
-    is_letter = len(word) == 1 and word != "a"
-    return next(iter(lexicon.pronounce(f"{word}." if is_letter else word)), ())
-
-
-def labels(text: str) -> list[int]:
-    return phones.units(_usual(word) for word in text.split())
-
-
-def kind_of(clip: Clip) -> str:
-    if not clip.text:
-        return "noise"
-    if clip.corpus in (*SYNTHETIC, "cut"):
-        return clip.corpus
-    return "sentence" if " " in clip.text else "word"
+DRAWS = {"sentence": 26, "word": 17, "string": 2, "cut": 38, "piper": 10, "kokoro": 4, "noise": 3}
+_MOST_OF_A_WORD = 850
 
 
 def without_margins(clip: Clip, margin_ms: float = 100) -> Samples:
@@ -83,6 +64,11 @@ class Sampler:
             self._kinds[kind_of(clip)].append(clip)
         for clip in self._kinds["word"]:
             self._by_speaker[clip.speaker].append(clip)
+        # No word may be so frequent that the model takes any lone word for it.
+        by_text = collections.defaultdict(list)
+        for index in rng.permutation(len(self._kinds["word"])):
+            by_text[self._kinds["word"][index].text].append(self._kinds["word"][index])
+        self._kinds["word"] = [clip for same in by_text.values() for clip in same[:_MOST_OF_A_WORD]]
         self._kinds["string"] = self._kinds["word"]
         self._queues: dict[str, list[int]] = collections.defaultdict(list)
         self.augmenter = Augmenter(self._kinds["sentence"], self._kinds["noise"], rng)

@@ -6,6 +6,7 @@ empty for noise), `speaker` and `corpus`.
     python -m training.corpus MANIFEST STORE
 """
 
+import functools
 import json
 import sys
 import zlib
@@ -16,8 +17,11 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
+from cordboard.engine import lexicon, phones
 from cordboard.engine.audio import RATE_HZ, Samples, from_pcm16, read_audio, to_pcm16
 from cordboard.engine.errors import CordboardError
+
+SYNTHETIC = ("piper", "kokoro")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,24 @@ class Clip(Entry):
     def held_out(self) -> bool:
         """One named speaker in sixteen is never trained on; checkpoints and thresholds are chosen on them."""
         return self.speaker is not None and zlib.crc32(self.speaker.encode()) % 16 == 0
+
+
+@functools.cache
+def _usual(word: str) -> phones.Pronunciation:
+    is_letter = len(word) == 1 and word != "a"
+    return next(iter(lexicon.pronounce(f"{word}." if is_letter else word)), ())
+
+
+def labels(text: str) -> list[int]:
+    return phones.units(_usual(word) for word in text.split())
+
+
+def kind_of(clip: Clip) -> str:
+    if not clip.text:
+        return "noise"
+    if clip.corpus in (*SYNTHETIC, "cut"):
+        return clip.corpus
+    return "sentence" if " " in clip.text else "word"
 
 
 def write_store(store: Path, clips: Iterable[tuple[Entry, Samples]]) -> None:

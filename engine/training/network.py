@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cordboard.engine.features import BANDS, SILENT
-from cordboard.engine.model_shape import FRAMES_PER_STEP, HEADS, LEFT_STEPS, RIGHT_STEPS, WIDTH
+from cordboard.engine.model_shape import FRAMES_PER_STEP, HEAD_WIDTH, HEADS, LEFT_STEPS, RIGHT_STEPS, WIDTH
 from cordboard.engine.phones import UNITS
 
 TILE_STEPS = 32  # Training attends tile by tile, so that its cost is linear in the length.
 _HIDDEN = -1e4
-_HEAD_WIDTH = WIDTH // HEADS
 
 
 class Layer(nn.Module):
@@ -27,7 +26,7 @@ class Layer(nn.Module):
 
     def project(self, x: Tensor) -> Tensor:
         """Return queries, keys and values as [3, head, frame, width]."""
-        return self.qkv(self.attention_norm(x)).reshape(-1, 3, HEADS, _HEAD_WIDTH).permute(1, 2, 0, 3)
+        return self.qkv(self.attention_norm(x)).reshape(-1, 3, HEADS, HEAD_WIDTH).permute(1, 2, 0, 3)
 
     def bias(self, offsets: Tensor) -> Tensor:
         """Look up key-minus-query offsets; those outside the band are hidden."""
@@ -42,12 +41,12 @@ class Layer(nn.Module):
         tile = TILE_STEPS * self.rate
         span = self.left + tile + self.right
         qkv = self.project(x)
-        queries = qkv[0].reshape(HEADS, -1, tile, _HEAD_WIDTH)
+        queries = qkv[0].reshape(HEADS, -1, tile, HEAD_WIDTH)
         keys, values = functional.pad(qkv[1:], (0, 0, self.left, self.right)).unfold(2, span, tile)
         places = torch.arange(span) - self.left
         key_places = torch.arange(0, x.shape[0], tile)[:, None, None] + places
         first, stop = (spans * self.rate).repeat_interleave(self.rate, 1).reshape(2, -1, tile, 1)
-        scores = queries @ keys * _HEAD_WIDTH**-0.5 + self.bias(places - torch.arange(tile)[:, None])[:, None]
+        scores = queries @ keys * HEAD_WIDTH**-0.5 + self.bias(places - torch.arange(tile)[:, None])[:, None]
         weights = scores.masked_fill((key_places < first) | (key_places >= stop), _HIDDEN).softmax(3)
         return self.finish(x, (weights.to(values.dtype) @ values.transpose(2, 3)).flatten(1, 2))
 
@@ -56,7 +55,7 @@ class Layer(nn.Module):
         qkv = self.project(x)
         present = torch.cat([past, qkv[1:]], 2)
         places = torch.arange(present.shape[2])
-        scores = qkv[0] @ present[0].transpose(1, 2) * _HEAD_WIDTH**-0.5
+        scores = qkv[0] @ present[0].transpose(1, 2) * HEAD_WIDTH**-0.5
         weights = (scores + self.bias(places - places[past.shape[2] :, None])).softmax(2)
         return self.finish(x, weights @ present[1]), present
 
@@ -131,9 +130,9 @@ def from_whisper(features: Tensor) -> AcousticModel:
             copy(getattr(layer, ours), at + theirs)
         true, flat = model.pooled(true, index), model.pooled(flat, index)
         (q, k, v), (flat_q, flat_k, _) = layer.project(true), layer.project(flat)
-        lost = (q @ k.transpose(1, 2) - flat_q @ flat_k.transpose(1, 2)) * _HEAD_WIDTH**-0.5
+        lost = (q @ k.transpose(1, 2) - flat_q @ flat_k.transpose(1, 2)) * HEAD_WIDTH**-0.5
         bias = torch.stack([lost.diagonal(d, 1, 2).mean(1) for d in range(-layer.left, layer.right + 1)], 1)
         layer.position_bias.copy_(bias - bias.amax(1, keepdim=True))
         true = layer.finish(true, functional.scaled_dot_product_attention(q, k, v))
-        flat, _ = layer.stream(flat, torch.zeros(2, HEADS, 0, _HEAD_WIDTH))
+        flat, _ = layer.stream(flat, torch.zeros(2, HEADS, 0, HEAD_WIDTH))
     return model

@@ -18,6 +18,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from cordboard.engine import lexicon
 from cordboard.engine.audio import Samples, resample
+from cordboard.engine.phones import PHONES
 from training.corpus import Entry, write_store
 
 Speaker = Callable[[list[str], str], Samples]  # Words, and the mark between them.
@@ -28,14 +29,8 @@ DIGITS = "zero oh one two three four five six seven eight nine".split()  # noqa:
 NUMBERS = """ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty
 fifty sixty seventy eighty ninety hundred thousand double triple""".split()  # noqa: SIM905
 ANSWERS = ["yes", "no", "yeah", "nope", "yep", "okay", "correct", "wrong", "sure", "um", "uh", "hello"]
-_IPA = dict(
-    zip(
-        ["AA", "AE", "AH", "AO", "AW", "AY", "B", "CH", "D", "DH", "EH", "ER", "EY", "F", "G", "HH", "IH", "IY", "JH", "K", "L", "M", "N", "NG", "OW", "OY", "P", "R", "S", "SH", "T", "TH", "UH", "UW", "V", "W", "Y", "Z", "ZH", "AH0", "ER0", "IY0"],
-        "ɑː æ ʌ ɔː aʊ aɪ b tʃ d ð ɛ ɜː eɪ f ɡ h ɪ iː dʒ k l m n ŋ oʊ ɔɪ p ɹ s ʃ t θ ʊ uː v w j z ʒ"  # noqa: RUF001
-        " ə ɚ i".split(),
-        strict=True,
-    )
-)
+_SYMBOLS = "ɑː æ ʌ ɔː aʊ aɪ b tʃ d ð ɛ ɜː eɪ f ɡ h ɪ iː dʒ k l m n ŋ oʊ ɔɪ p ɹ s ʃ t θ ʊ uː v w j z ʒ"  # noqa: RUF001
+_IPA = dict(zip(PHONES, _SYMBOLS.split(), strict=True)) | {"AH0": "ə", "ER0": "ɚ", "IY0": "i"}
 
 
 def _ipa(words: list[str], mark: str) -> str:

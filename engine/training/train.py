@@ -19,8 +19,8 @@ from cordboard.engine import line
 from cordboard.engine.features import SPEECH_LEVEL_DB, log_mel, mel_power
 from cordboard.engine.model_shape import HOPS_PER_STEP
 from training import losses
-from training.batches import BATCH_STEPS, Batch, Sampler, kind_of, labels, pack
-from training.corpus import Clip, read_stores
+from training.batches import BATCH_STEPS, Batch, Sampler, pack
+from training.corpus import Clip, kind_of, labels, read_stores
 from training.network import TILE_STEPS, AcousticModel, from_whisper
 
 WARM_UP_STEPS = 200
@@ -29,7 +29,7 @@ SAVE_EVERY = 500
 
 def _held_out_batches(clips: list[Clip], sampler: Sampler) -> dict[str, list[Batch]]:
     batches = {}
-    for kind, count, group in (("sentence", 60, 3), ("word", 400, 20)):
+    for kind, count, group in (("sentence", 60, 3), ("word", 400, 20), ("cut", 400, 20)):
         chosen = [clip for clip in clips if clip.held_out and kind_of(clip) == kind]
         utterances = []
         for clip in chosen[:: max(1, len(chosen) // count)][:count]:
@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a folder for the checkpoint and the averaged weights")
     parser.add_argument("stores", type=Path, nargs="+")
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--rate", type=float, default=5e-4, help="the peak learning rate")
+    parser.add_argument("--rate", type=float, default=1.8e-4, help="the peak learning rate")
     parser.add_argument("--start-from", type=Path, help="weights to go on from, in place of Whisper's")
     parser.add_argument("--rivals", type=float, default=0, help="weight of the loss against near words")
     args = parser.parse_args()
@@ -117,11 +117,10 @@ def main() -> None:
             )
         if step % 50 == 0:
             pace = (time.monotonic() - since) / len(recent)
-            print(
-                f"step {step}/{args.steps}: loss {np.mean(recent):.3f} a phone, {BATCH_STEPS / 25 / pace:.0f}x real"
-                f" time, {(args.steps - step) * pace / 60:.0f} min left",
-                flush=True,
+            speed = (
+                f"{BATCH_STEPS / 25 / pace:.0f}x real time, {(args.steps - step) * pace / 60:.0f} min left"
             )
+            print(f"step {step}/{args.steps}: loss {np.mean(recent):.3f} a phone, {speed}", flush=True)
             recent, since = [], time.monotonic()
         if step % SAVE_EVERY == 0 or step == args.steps or stopping:
             torch.save(

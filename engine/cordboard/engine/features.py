@@ -29,6 +29,10 @@ def _filter_bank() -> Matrix:
 
 _FILTER_BANK = np.ascontiguousarray(_filter_bank())
 _WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+# Band powers times these add up to the audio's mean square.
+BAND_SHARES = np.linalg.lstsq(_FILTER_BANK, np.ones(len(_FILTER_BANK), np.float32))[0] * np.float32(
+    2 / WINDOW_SAMPLES / np.square(_WINDOW).sum()
+)
 
 
 def mel_power(audio: Samples) -> Matrix:

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+from cordboard.engine.features import Matrix
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Hypothesis:
     words: tuple[str, ...]
+    score: float  # Log odds against there being no answer.
+    evidence: Matrix  # For the verifier: see evidence.py.
+    word_evidence: Matrix  # A row for each word.

@@ -2,14 +2,11 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from cordboard.engine.audio import Samples
 from cordboard.engine.grammar.graph import WordGraph
 from cordboard.engine.hypothesis import Hypothesis
-
-if TYPE_CHECKING:
-    from cordboard.engine.network import Network
+from cordboard.engine.network import Network
 
 
 class BargeIn(enum.StrEnum):
@@ -35,6 +32,7 @@ class Play:
 
     audio: Samples
     interruptible: bool = False  # A key stops it.
+    secret: bool = False  # Recordings are blanked.
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Listen:
     """Play a prompt, which may be empty, and take one answer; answered by `Heard`."""
 
     prompt: Samples
-    network: "Network | None"  # None listens to the keypad alone.
+    network: Network | None  # None listens to the keypad alone.
     keys: WordGraph = field(default_factory=WordGraph)
     barge_in: BargeIn = BargeIn.SPEECH
     timers: Timers = Timers()

@@ -2,6 +2,7 @@
 
 WIDTH = 384
 HEADS = 6
+HEAD_WIDTH = WIDTH // HEADS
 HOPS_PER_STEP = 4  # The model gives one row of scores, a step, for every 40 ms.
 EXTRA_HOPS = 3  # What its convolutions read beyond a block: two hops before it and one after.
 FRAMES_PER_STEP = (2, 2, 1, 1)  # In each layer.

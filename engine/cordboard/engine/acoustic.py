@@ -1,0 +1,46 @@
+"""Run the acoustic model over a stream, in blocks of any length."""
+
+import numpy as np
+
+from cordboard.engine.audio import Samples
+from cordboard.engine.features import HOP_SAMPLES, WINDOW_SAMPLES, Matrix, log_mel, mel_power
+from cordboard.engine.inference import load_model
+from cordboard.engine.model_shape import (
+    EXTRA_HOPS,
+    FRAMES_PER_STEP,
+    HEAD_WIDTH,
+    HEADS,
+    HOPS_PER_STEP,
+    LEFT_STEPS,
+)
+from cordboard.engine.normalizer import Normalizer
+
+STEP_SAMPLES = HOPS_PER_STEP * HOP_SAMPLES
+CONTEXT_SAMPLES = (EXTRA_HOPS - 1) * HOP_SAMPLES + WINDOW_SAMPLES  # What a block reads beyond its steps.
+
+
+class AcousticStream:
+    """Each call's blocks run alone, so no call's int8 scales, and no result, depend on another's audio."""
+
+    def __init__(self, normalizer: Normalizer) -> None:
+        self._normalizer = normalizer
+        self._context = np.zeros(CONTEXT_SAMPLES, np.float32)
+        empty = np.zeros((2, HEADS, 0, HEAD_WIDTH), np.float32)
+        self._past = {f"past{layer}": empty for layer in range(len(FRAMES_PER_STEP))}
+
+    def run(self, audio: Samples, settled: int) -> Matrix:
+        """Return log probabilities for the whole steps in `audio`.
+
+        The stream moves on by the first `settled` of them. The rest were look-ahead: give them again.
+        """
+        audio = np.concatenate([self._context, audio])
+        self._context = audio[settled * STEP_SAMPLES :][:CONTEXT_SAMPLES]
+        power = self._normalizer.apply(mel_power(audio), settled * HOPS_PER_STEP)
+        return self.score(log_mel(power), settled)
+
+    def score(self, features: Matrix, settled: int) -> Matrix:
+        scores, _, *present = load_model("acoustic").run(None, {"features": features, **self._past})
+        for name, cache, rate in zip(self._past, present, FRAMES_PER_STEP, strict=True):
+            stop = cache.shape[2] - (len(scores) - settled) * rate
+            self._past[name] = cache[:, :, max(0, stop - LEFT_STEPS * rate) : stop]
+        return np.asarray(scores)

@@ -1,0 +1,107 @@
+"""Give a turn's hypotheses their meaning, apply the constraints, and choose the answer."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
+
+from cordboard.engine import verify
+from cordboard.engine.evidence import FIRST_STEP, LAST_STEP, MISFIT
+from cordboard.engine.grammar.base import Grammar
+from cordboard.engine.hypothesis import Hypothesis
+from cordboard.engine.messages import Heard
+from cordboard.engine.result import Bands, Candidate, Result, Status, Word
+
+T = TypeVar("T")
+
+NBEST = 5
+_MEANINGS = 8  # Hypotheses behind this many distinct values are not interpreted.
+_PLAINLY_SAID = 1.0  # A word's misfit, in nats.
+_CONTRADICTED = 0.7  # The most confidence in an answer when the caller plainly said another too.
+
+
+def decide(
+    heard: Heard,
+    grammar: Grammar[T],
+    *,
+    allow: Callable[[T], bool] | None = None,
+    denied: Collection[object] = (),
+    bands: Bands = Bands(),  # noqa: B008
+) -> Result[T]:
+    """`allow` is the dialog's own constraint. A value in `denied` is not heard again, but may be keyed."""
+
+    def allowed(value: T | None) -> T | None:
+        return value if value is not None and (allow is None or allow(value)) else None
+
+    if heard.keys is not None:
+        value = allowed(grammar.interpret_keys(heard.keys))
+        nbest = () if value is None else (Candidate(value, heard.keys, 1.0),)
+    else:
+        values: list[T] = []
+        kept, meanings = [], []
+        for hypothesis in heard.hypotheses:
+            value = grammar.interpret(hypothesis.words)
+            if (
+                value not in values
+                and value not in denied
+                and allowed(value) is not None
+                and value is not None
+            ):
+                if len(values) == _MEANINGS:
+                    break
+                values.append(value)
+            if value is not None and value in values:
+                kept.append(hypothesis)
+                meanings.append(values.index(value))
+        nbest = _rank(kept, meanings, values, bands) if kept else ()
+
+    best = nbest[0] if nbest and nbest[0].confidence >= bands.reject else None
+    return Result(
+        status=Status.MATCH
+        if best
+        else Status.NOMATCH
+        if heard.spoke or heard.keys is not None
+        else Status.NOINPUT,
+        value=best.value if best else None,
+        text=best.text if best else "",
+        confidence=nbest[0].confidence if nbest else 0.0,
+        nbest=nbest if best or heard.spoke else (),
+        accepted=best is not None and best.confidence >= bands.accept,
+        by_keypad=heard.keys is not None,
+        barged_in=heard.barged_in,
+        played_ms=heard.played_ms,
+    )
+
+
+def _rank(
+    hypotheses: Sequence[Hypothesis], meanings: list[int], values: list[T], bands: Bands
+) -> tuple[Candidate[T], ...]:
+    chances = verify.confidences(hypotheses, meanings).tolist()
+    overlap = verify.overlaps(hypotheses)
+    # The search has ranked readings of the same audio. Between separate keywords, the longest phrase wins.
+    leaders: list[int] = []
+    for index in range(len(hypotheses)):
+        if not overlap[index, leaders].any():
+            leaders.append(index)
+    best = max(
+        leaders, key=lambda i: (len(hypotheses[i].words) if chances[i] >= bands.reject else 0, chances[i])
+    )
+    others = [h for h, meaning in zip(hypotheses, meanings, strict=True) if meaning != meanings[best]]
+    if any(_said_beside(other, hypotheses[best]) for other in others):
+        chances[best] = min(chances[best], _CONTRADICTED)
+    firsts: dict[int, int] = {}
+    for index in [best, *sorted(range(len(hypotheses)), key=lambda i: -chances[i])]:
+        firsts.setdefault(meanings[index], index)
+    return tuple(_candidate(hypotheses[i], values[m], chances[i]) for m, i in list(firsts.items())[:NBEST])
+
+
+def _said_beside(other: Hypothesis, answer: Hypothesis) -> bool:
+    """Whether `other` has a clear word outside `answer`: a "no" after a "yes", or one digit too many."""
+    rows = other.word_evidence
+    first, last = answer.word_evidence[0, FIRST_STEP], answer.word_evidence[-1, LAST_STEP]
+    outside = (rows[:, LAST_STEP] < first) | (rows[:, FIRST_STEP] > last)
+    return bool((outside & (rows[:, MISFIT] < _PLAINLY_SAID)).any())
+
+
+def _candidate(hypothesis: Hypothesis, value: T, confidence: float) -> Candidate[T]:
+    spoken = [word.removesuffix(".") for word in hypothesis.words]
+    words = tuple(map(Word, spoken, verify.word_confidences(hypothesis, confidence).tolist()))
+    return Candidate(value, " ".join(spoken), confidence, words)

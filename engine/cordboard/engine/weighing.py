@@ -1,0 +1,49 @@
+"""The acoustic model's probabilities, restated as evidence for a grammar against "any other speech"."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cordboard.engine.features import Matrix
+from cordboard.engine.phones import BLANK, PHONE_IDS, PHONES, UNITS
+
+# Columns after the units' own.
+NEW_WORD = UNITS  # Some other word begins.
+ASIDE = UNITS + 1  # A sound between two of an answer's words, such as "um".
+FILLER = UNITS + 2  # What other speech scored; it has been subtracted from the columns before.
+COLUMNS = UNITS + 3
+
+_INSIDE, _INITIAL = slice(1, 1 + len(PHONES)), slice(1 + len(PHONES), UNITS)
+_HESITATION = [PHONE_IDS[phone] + shift for phone in ("AH", "M") for shift in (0, len(PHONES))]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """In nats."""
+
+    phone_bonus: float = 1.2  # The model has paid for each phone's rarity, which a grammar makes certain.
+    filler_cost: float = 1.2  # For each step of other speech.
+    aside_cost: float = 4.0
+    boundary_cost: float = 3.0  # For a word that begins or runs on where the model heard otherwise.
+    floor: float = -11.0
+    sharpness: float = 1.0
+
+
+WEIGHTS = Weights()
+
+
+def weigh(log_probabilities: Matrix) -> Matrix:
+    heard = np.exp(log_probabilities * np.float32(WEIGHTS.sharpness))
+    heard /= heard.sum(1, keepdims=True)
+    slip, filler_share = np.exp(np.float32([-WEIGHTS.boundary_cost, -WEIGHTS.filler_cost]))
+    odds = np.empty((len(heard), COLUMNS), np.float32)
+    sound = 1 - heard[:, BLANK]
+    odds[:, BLANK] = heard[:, BLANK]
+    odds[:, _INSIDE] = heard[:, _INSIDE] + slip * heard[:, _INITIAL]
+    odds[:, _INITIAL] = heard[:, _INITIAL] + slip * heard[:, _INSIDE]
+    odds[:, NEW_WORD] = odds[:, _INITIAL].sum(1) * filler_share
+    odds[:, ASIDE] = sound * np.exp(-WEIGHTS.aside_cost) + heard[:, _HESITATION].sum(1) * filler_share
+    odds[:, FILLER] = heard[:, BLANK] + sound * filler_share
+    scores: Matrix = np.log(odds + np.float32(np.exp(WEIGHTS.floor)))
+    scores[:, :FILLER] -= scores[:, FILLER:]
+    return scores
