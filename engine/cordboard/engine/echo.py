@@ -10,65 +10,102 @@ import math
 import numpy as np
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples
-from cordboard.engine.echo_path import REACH, TAIL_SAMPLES, EchoPath
-from cordboard.engine.echo_search import LEAD, MAX_DELAY, find_delay, fit_path
+from cordboard.engine.echo_path import REACH, TAIL_SAMPLES, Cancelled, EchoPath
+from cordboard.engine.echo_search import LEAD, MAX_DELAY, TAPS, find_delay, fit_path
 
 _ECHO_FRAMES = (MAX_DELAY + TAIL_SAMPLES) // FRAME_SAMPLES  # How long echo can outlast a prompt.
 _FIT_FRAMES = 30
 _SEARCH_FRAMES = 16
-_FAINT = 10 ** (-58 / 10)  # Nothing below this power is worth a search, or is a caller.
+_PLAYED_SAMPLES = MAX_DELAY + (_FIT_FRAMES + 2) * FRAME_SAMPLES + REACH
+_REFIT_AGES = (4, 10, 20, 36)  # In frames of audible echo: a young path is fitted again as evidence grows.
+_PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
+_BETTER_DB = 3  # The same for a better fit of the known path.
+_FAINT = 10 ** (-56 / 10)  # Nothing below this power is worth a search, or is a caller.
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
-_REFIT_AGES = (4, 10, 20, 36)
-_PROOF_DB = 18
-_LEAST_LEAK = 10 ** (-27 / 10)
-_MARGIN = 4
 
 
 class _Tape:
     """The latest values of a stream, in one piece."""
 
-    def __init__(self, keep: int, fill: float = 0) -> None:
-        self._values = np.full(2 * keep, fill, np.float32)
+    def __init__(self, keep: int, step: int) -> None:
+        self._values = np.zeros(2 * keep, np.float32)
         self._keep = self._end = keep
+        self._step = step
 
-    def add(self, values: Samples | float, count: int = FRAME_SAMPLES) -> None:
-        if self._end + count > 2 * self._keep:
+    def add(self, values: Samples | float) -> None:
+        if self._end + self._step > 2 * self._keep:
             self._values[: self._keep] = self.last(self._keep)
             self._end = self._keep
-        self._values[self._end : self._end + count] = values
-        self._end += count
+        self._values[self._end : self._end + self._step] = values
+        self._end += self._step
 
     def last(self, count: int) -> Samples:
         return self._values[self._end - count : self._end]
 
 
-_PLAYED_SAMPLES = MAX_DELAY + _FIT_FRAMES * FRAME_SAMPLES + 2 * FRAME_SAMPLES + REACH
+class _NoiseFloor:
+    """The least power of a frame in the last second or two."""
+
+    def __init__(self) -> None:
+        self.power = self._next = 1.0
+        self._frames = 0
+
+    def add(self, power: float) -> None:
+        self._frames += 1
+        if self._frames % 50 == 0:
+            self.power, self._next = self._next, 1.0
+        if power < self._next:
+            self._next = power
+            self.power = min(self.power, power)
+
+
+class _Puzzle:
+    """A stretch of sound that no path explains. The longer it lasts, the more seldom it is searched."""
+
+    def __init__(self) -> None:
+        self.frames = 0  # Since it began.
+        self.sounding_frames = self._calm_frames = 0
+        self._next_search = 2
+
+    def add(self, sounding: bool) -> bool:
+        """Count a frame, and return whether a search is due."""
+        if not sounding:
+            self._calm_frames += 1
+            self.frames += bool(self.frames)
+            return False
+        if self._calm_frames >= 8:
+            self.frames, self.sounding_frames, self._next_search = 0, 0, 2
+        self.frames += 1
+        self.sounding_frames += 1
+        self._calm_frames = 0
+        if self.frames < self._next_search:
+            return False
+        self._next_search = self.frames + min(2 + self.frames // 4, 25)
+        return True
 
 
 class EchoCanceller:
     def __init__(self) -> None:
-        self.caller_present = True  # False while echo, or its residue, explains the last frame.
-        self._played = _Tape(_PLAYED_SAMPLES)
-        self._heard = _Tape(_FIT_FRAMES * FRAME_SAMPLES)
+        self.caller_present = True  # False where echo, or its residue, explains the last frame.
+        self.caller_loud = False  # While echo is possible: the frame stood well above both residue and noise.
+        self._played = _Tape(_PLAYED_SAMPLES, FRAME_SAMPLES)
+        self._heard = _Tape(_FIT_FRAMES * FRAME_SAMPLES, FRAME_SAMPLES)
         self._left_powers = _Tape(_FIT_FRAMES, 1)
+        self._usable = 0  # Frames on the tapes that share one delay.
+        self._since_played = _ECHO_FRAMES + 1
+        self._since_first_sound = 0
+        self._floor = _NoiseFloor()
+        self._puzzle = _Puzzle()
         self._path: EchoPath | None = None
+        self._age = self._misses = 0
         self._rival: EchoPath | None = None
-        self._lead_db = 0.0  # How much better than the path its rivals have predicted.
-        self._rival_age = self._age = 0
-        self._since_played = _ECHO_FRAMES
-        self._sent_frames = 0  # Since the call's first audible one.
-        self._usable = 0  # Frames of history that share one delay.
-        self._puzzle = self._puzzling = self._calm = self._next_search = 0
-        self._floor = self._next_floor = 1.0
-        self._frames = 0
-        self._leak = 1.0
-        self._envelope = 0.0
+        self._rival_age = 0
+        self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
         self._left = _SILENCE
 
     def slip(self, samples: int) -> None:
         """The jitter buffer has added (+) or dropped (-) received audio, and moved the echo by as much."""
-        self._usable = self._puzzle = self._next_search = 0
-        self._rival = None
+        self._forget_history()
         if self._path:
             self._path = self._path.moved(self._played.last(_PLAYED_SAMPLES), samples)
 
@@ -77,118 +114,110 @@ class EchoCanceller:
         if played is None:
             self._since_played += 1
             if self._since_played > _ECHO_FRAMES:
-                self.caller_present = True
+                self.caller_present, self.caller_loud = True, False
                 return heard
         else:
             if self._since_played > _ECHO_FRAMES:
-                self._wake()
+                self._forget_history()
+                if self._path:
+                    self._path.coast(self._since_played - _ECHO_FRAMES)
             self._since_played = 0
-        self._played.add(_SILENCE if played is None else played)
-        if self._sent_frames or (played is not None and played.dot(played) > 1e-4 * FRAME_SAMPLES):
-            self._sent_frames += 1
+        if self._since_first_sound or (played is not None and played.dot(played) > 1e-4 * FRAME_SAMPLES):
+            self._since_first_sound += 1
         self._usable += 1
+        self._played.add(_SILENCE if played is None else played)
         sent = self._played.last(_PLAYED_SAMPLES)
         self._left = self._conceal(heard, sent) if lost else self._cancel(heard, sent)
         return self._left
 
-    def _wake(self) -> None:
-        self._usable = self._puzzle = self._next_search = 0
-        self._rival = None
-        if self._path:
-            self._path.coast(self._since_played - _ECHO_FRAMES)
+    def _forget_history(self) -> None:
+        self._usable, self._puzzle, self._rival = 0, _Puzzle(), None
 
     def _conceal(self, heard: Samples, sent: Samples) -> Samples:
         """A concealed frame repeats old echo, which no filter predicts; repeat the cleaned frame instead."""
+        self.caller_loud = False
         self._heard.add(_SILENCE)
-        self._left_powers.add(1, 1)
+        self._left_powers.add(1)
         if self._rival:
-            self._rival.cancel(heard, sent, False)
+            self._rival.cancel(heard, sent, self._floor.power, learn=False)
         if not self._path:
             return heard
-        self._path.cancel(heard, sent, False)
-        return self._left * np.float32(0.7) if self._envelope > self._floor else heard
+        self._path.cancel(heard, sent, self._floor.power, learn=False)
+        return self._left * np.float32(0.7)
 
     def _cancel(self, heard: Samples, sent: Samples) -> Samples:
         heard_power = float(heard.dot(heard)) / FRAME_SAMPLES
-        left, power, residue, echo = heard, heard_power, 0.0, 0.0
+        frame = Cancelled(heard, heard_power, heard_power, 0.0)
+        audible = max(6 * self._floor.power, _FAINT)
+        failing = echoing = False
         if self._path:
-            left, power, echo, doubt = self._path.cancel(heard, sent, self._puzzling < 1 or True)
-            self._envelope = max(echo, 0.6 * self._envelope)
-            residue = self._leak * self._envelope + min(doubt, self._envelope)
-        self._frames += 1
-        if self._frames % 40 == 0:
-            self._floor, self._next_floor = self._next_floor, 1.0
-        self._next_floor = min(self._next_floor, power, heard_power)
-        self._floor = min(self._floor, self._next_floor)
-        audible = max(8 * self._floor, _FAINT)
-        puzzling = power > _MARGIN * residue + audible
-        self.caller_present = power > _MARGIN * residue
-        if self._path and echo > audible:
-            self._age += 1
-            share = max(power - 2 * self._floor, 0) / self._envelope
-            self._leak = max(0.85 * self._leak + 0.15 * min(share, 2 * self._leak), _LEAST_LEAK)
-            self._leak = min(self._leak, 0.25)
-            if power > 0.7 * heard_power and echo > 0.25 * heard_power:
-                puzzling = True
-        if power > 2 * heard_power:
-            left, power = heard, heard_power
-            self.caller_present = self.caller_present and heard_power > self._envelope
-
+            frame = self._path.cancel(heard, sent, self._floor.power)
+            if echoing := frame.echo_power > audible:
+                self._age += 1
+                failing = frame.power > heard_power and frame.echo_power > 0.25 * heard_power
+                self._misses = max(self._misses + (1 if failing else -1), 0)
+                if self._misses > 25:  # The echo has gone.
+                    self._path, self._age, self._misses = None, 0, 0
+            if frame.power > 2 * heard_power:
+                frame = Cancelled(heard, heard_power, 0.0, frame.echo_power)
+        self._floor.add(frame.power)
+        unexplained = failing or frame.excess > audible
         if self._rival:
-            rival_left, rival_power, rival_echo, _ = self._rival.cancel(heard, sent, True)
-            gain_db = 10 * math.log10((power + audible / 4) / (rival_power + audible / 4))
-            self._lead_db = max(self._lead_db + min(gain_db, 9), 0)
-            self._rival_age += 1
-            if gain_db > 4:
-                self.caller_present = False
-            if self._path and gain_db > 3:
-                left, power = rival_left, rival_power
-            same = self._path and abs(self._path.delay - self._rival.delay) < LEAD
-            if self._lead_db > (3 if same else _PROOF_DB):
-                if not same:
-                    self._age, self._leak, self._envelope = 0, 0.1, rival_echo
-                    self._usable = min(self._usable, self._puzzle) if self._path else self._usable
-                    self._puzzle = self._next_search = 0
-                    puzzling = False
-                self._path, self._rival, self._lead_db = self._rival, None, 0
-                left, power = rival_left, rival_power
-            elif self._rival_age > 12 + self._lead_db:
-                self._rival, self._lead_db = None, 0
-
+            frame = self._try_rival(self._rival, heard, sent, frame, audible)
         self._heard.add(heard)
-        self._left_powers.add(power + 1e-9, 1)
-        self._calm = 0 if puzzling else self._calm + 1
-        if puzzling or (self._puzzle and self._calm < 8):
-            self._puzzle += 1
-            self._puzzling += puzzling
-        else:
-            self._puzzle = self._puzzling = self._next_search = 0
-        if not self._path and self._sent_frames < _ECHO_FRAMES and self._puzzling < 5:
-            self.caller_present = False
-        if puzzling and self._puzzle >= max(self._next_search, 2) and self._sent_frames:
-            self._next_search = self._puzzle + min(2 + self._puzzle // 4, 25)
+        self._left_powers.add(frame.power + 1e-9)
+
+        if self._puzzle.add(unexplained) and self._since_first_sound:
             self._search(sent)
-        elif self._path and echo > audible and self._age in _REFIT_AGES:
-            head = np.abs(self._path.head())
-            self._fit(sent, self._path.delay + int(head.argmax()) - LEAD, self._usable)
-        return left
+        elif self._path and echoing and self._age in _REFIT_AGES:
+            self._fit(sent, self._path.delay + int(np.abs(self._path.head()).argmax()), self._usable)
+
+        # Until the call's first echo has had time to return, a sound is the caller only once searches fail.
+        unproven = not self._path and 0 < self._since_first_sound < _ECHO_FRAMES
+        self.caller_present = frame.excess >= 0.2 * frame.power
+        if unproven and self._puzzle.sounding_frames < 5:
+            self.caller_present = False
+        self.caller_loud = self.caller_present and frame.excess > audible
+        return frame.left
+
+    def _try_rival(
+        self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled, audible: float
+    ) -> Cancelled:
+        """Score the rival on a frame, and return the better outcome of the two that can be trusted."""
+        trial = rival.cancel(heard, sent, self._floor.power)
+        gain_db = 10 * math.log10((frame.power + audible / 4) / (trial.power + audible / 4))
+        self._lead_db = max(self._lead_db + min(gain_db, _PROOF_DB / 2), 0)
+        self._rival_age += 1
+        refit = self._path and abs(self._path.delay - rival.delay) < LEAD
+        if self._lead_db > (_BETTER_DB if refit else _PROOF_DB):
+            if not refit:
+                self._usable = min(self._usable, self._puzzle.frames) if self._path else self._usable
+                self._age, self._puzzle = 0, _Puzzle()
+            self._path, self._misses, self._rival, self._lead_db = rival, 0, None, 0
+            return trial
+        if self._rival_age > 12 + self._lead_db:
+            self._rival, self._lead_db = None, 0
+        if gain_db < 4:
+            return frame
+        return (trial if self._path else frame)._replace(excess=0.0)
 
     def _search(self, sent: Samples) -> None:
-        heard = self._heard.last(min(self._puzzle, _SEARCH_FRAMES) * FRAME_SAMPLES)
-        if self._path:
-            delay, match = find_delay(heard, sent, self._path.head()[:128])
-            if abs(delay - self._path.delay) < 0.5 and self._age > _REFIT_AGES[-1] and self._puzzle < 10:
+        heard = self._heard.last(min(self._puzzle.frames, _SEARCH_FRAMES) * FRAME_SAMPLES)
+        young = self._age < _REFIT_AGES[-1]
+        if self._path and self._age > _REFIT_AGES[1]:
+            delay, match = find_delay(heard, sent, self._path.head()[:TAPS])
+            jump = delay - self._path.delay
+            if abs(jump) >= 0.5 and match > 0.7:
+                self._rival, self._rival_age = self._path.moved(sent, jump), 0
                 return
-            if match > 0.7 and abs(delay - self._path.delay) >= 0.5 and self._age > 10:
-                self._rival, self._rival_age = self._path.moved(sent, delay - self._path.delay), 0
-                return
+            if abs(jump) < 0.5 and not young and self._puzzle.frames < 10:
+                return  # The echo is where it was, under the caller's voice.
         delay, match = find_delay(heard, sent)
         if match > 0.1 + 3 / math.sqrt(heard.size):
-            young = self._age < _REFIT_AGES[-1]
-            self._fit(sent, delay - LEAD, self._usable if young else self._puzzle)
+            self._fit(sent, delay, self._usable if young else self._puzzle.frames)
 
-    def _fit(self, sent: Samples, delay: float, frames: int) -> None:
+    def _fit(self, sent: Samples, peak_delay: float, frames: int) -> None:
         frames = min(frames, _FIT_FRAMES)
         heard, noise = self._heard.last(frames * FRAME_SAMPLES), self._left_powers.last(frames)
-        self._rival = fit_path(heard, noise, sent, delay, self._path.drift if self._path else 0.0)
+        self._rival = fit_path(heard, noise, sent, peak_delay - LEAD, self._path.drift if self._path else 0.0)
         self._rival_age = 0

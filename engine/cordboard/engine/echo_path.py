@@ -5,6 +5,7 @@ learns fast where it is unsure, and hardly at all from a frame in which the call
 """
 
 import copy
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -25,17 +26,30 @@ _RING = 2 * _PARTITIONS - 1
 TAIL_SAMPLES = _PARTITIONS * _PARTITION
 
 _TAIL_VARIANCE = np.array([[1], [0.3], [0.1], [0.03]], np.float32)  # A small room's decay.
-_WANDER = 1e-4  # How far the path moves in a frame, as a share of its power.
+_WANDER = 2e-5  # How far the path moves in a frame, as a share of its power.
 _DRIFT_VARIANCE = (150e-6 * FRAME_SAMPLES) ** 2  # Of clocks 150 ppm apart, in samples a frame.
 
-REACH = 12  # Samples that interpolation needs on each side.
+REACH = 20  # Samples that interpolation needs on each side.
 _PHASES = 256
 _OFFSETS = np.arange(1 - REACH, REACH + 1) - np.arange(_PHASES)[:, None] / _PHASES
 _SINC = (np.sinc(_OFFSETS) * np.cos(np.pi * _OFFSETS / (2 * REACH)) ** 2).astype(np.float32)
 _TWIDDLES = np.exp(-2j * np.pi * np.arange(_BINS) / _FFT).astype(np.complex64)
 _REVERSED = np.array([int(f"{index:08b}"[::-1], 2) for index in range(_HALF)])
 
+_BANDS = 8
+_BAND_EDGES = np.array([0, 28, 44, 64, 92, 128, 170, 214, _BINS])
+_MARGIN = 4  # How far above the expected residue a band must be to hold something else.
+_LEAST_LEAK, _FIRST_LEAK, _MOST_LEAK = 0.002, 0.1, 0.25
+
 _DELAY, _DRIFT, _DELAY_VAR, _COVARIANCE, _DRIFT_VAR = range(5)
+_ENVELOPE, _LEAK = range(2)
+
+
+class Cancelled(NamedTuple):
+    left: Samples
+    power: float  # Of `left`.
+    excess: float  # The part of `power` that cannot be residue.
+    echo_power: float
 
 
 class EchoPath:
@@ -50,6 +64,7 @@ class EchoPath:
         self._variance[0] = doubt
         self._noise = np.zeros(_BINS, np.float32)
         self._spectra = np.zeros((_RING, _BINS), np.complex64)
+        self._bands = np.array([[0] * _BANDS, [_FIRST_LEAK] * _BANDS], np.float32)
         self._frame = 0
         self._refill(played)
 
@@ -77,12 +92,12 @@ class EchoPath:
         """Let the clocks drift through frames in which nothing played."""
         _coast(self._clock, frames)
 
-    def cancel(self, heard: Samples, played: Samples, learn: bool) -> tuple[Samples, float, float, float]:
-        """Return what is left of `heard`, its power, the echo's power, and the power that the filter doubts."""
+    def cancel(self, heard: Samples, played: Samples, floor: float, learn: bool = True) -> Cancelled:
+        """Subtract the echo from the next frame, on a line whose noise has the power `floor`."""
         self._frame += 1
         left = np.empty(FRAME_SAMPLES, np.float32)
-        state = self._clock, self._weights, self._variance, self._noise, self._spectra
-        return left, *_cancel(heard, played, left, *state, self._frame, learn)
+        state = self._clock, self._weights, self._variance, self._noise, self._spectra, self._bands
+        return Cancelled(left, *_cancel(heard, played, left, *state, self._frame, floor, learn))
 
     def _refill(self, played: Samples) -> None:
         _refill(played, self.delay, self._spectra, self._frame)
@@ -164,8 +179,8 @@ def _follow_clock(clock: npt.NDArray[np.float64], echo: Samples, left: Samples, 
         slope = np.float32(0.8) * (echo[n + 1] - echo[n + 3]) - np.float32(0.15) * (echo[n] - echo[n + 4])
         along += slope * left[n + 2]
         steepness += slope * slope
-    # Neighbouring samples of speech are far from independent, so a frame counts as a few of them.
-    total = clock[_DELAY_VAR] + 40 * left_power / steepness + 1e-6
+    # Neighbouring samples of speech are far from independent, so a frame counts as one of them.
+    total = clock[_DELAY_VAR] + FRAME_SAMPLES * left_power / steepness + 1e-6
     delay_gain, drift_gain = clock[_DELAY_VAR] / total, clock[_COVARIANCE] / total
     clock[_DELAY] += delay_gain * along / steepness
     clock[_DRIFT] += drift_gain * along / steepness
@@ -180,6 +195,26 @@ def _power(value: np.complex64) -> np.float32:
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _excess(error: Spectra, echo: Spectra, doubt: Samples, bands: Samples, floor: float) -> float:
+    """Return the power beyond each band's expected residue, and learn what share of its echo a band leaks."""
+    excess = 0.0
+    for band in range(_BANDS):
+        left = echoed = doubted = 0.0
+        for k in range(_BAND_EDGES[band], _BAND_EDGES[band + 1]):
+            left += _power(error[k]) / (_HALF * FRAME_SAMPLES)
+            echoed += _power(echo[k]) / (_HALF * _WINDOW)
+            doubted += doubt[k] / (_HALF * FRAME_SAMPLES)
+        envelope = bands[_ENVELOPE, band] = max(echoed, 0.5 * bands[_ENVELOPE, band], 1e-12)
+        leak = bands[_LEAK, band]
+        excess += max(left - _MARGIN * (leak * envelope + min(doubted, envelope)), 0)
+        if envelope > 4 * floor:
+            # It rises slowly, so that a caller's word does not pass for a leak.
+            share = min(max(left - floor / 2, 0) / envelope, 2 * leak)
+            bands[_LEAK, band] = min(max(0.88 * leak + 0.12 * share, _LEAST_LEAK), _MOST_LEAK)
+    return excess
+
+
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _cancel(
     heard: Samples,
     played: Samples,
@@ -189,42 +224,48 @@ def _cancel(
     variance: Samples,
     noise: Samples,
     spectra: Spectra,
+    bands: Samples,
     frame: int,
+    floor: float,
     learn: bool,
 ) -> tuple[float, float, float]:
     _coast(clock, 1)
     _rfft(delayed(played, clock[_DELAY], _WINDOW), 0, spectra[frame % _RING])
-    spectrum = np.zeros(_BINS, np.complex64)
+    predicted = np.zeros(_BINS, np.complex64)
     doubt = np.zeros(_BINS, np.float32)
     for part in range(_PARTITIONS):
         x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
         for k in range(_BINS):
-            spectrum[k] += w[k] * x[k]
+            predicted[k] += w[k] * x[k]
             doubt[k] += np.float32(_NEW) * p[k] * _power(x[k])
-    echo = _irfft(spectrum)[_PARTITION:_WINDOW]
+    echo = _irfft(predicted)[_PARTITION:_WINDOW]
     left_power = echo_power = np.float32(0)
+    top, bottom = heard.max(), heard.min()
     for n in range(FRAME_SAMPLES):
-        left[n] = heard[n] - echo[n]
+        # Where the line has clipped, an echo that would have gone further explains the sample in full.
+        clipped = echo[n] > heard[n] == top > 0.02 or echo[n] < heard[n] == bottom < -0.02
+        left[n] = 0 if clipped else heard[n] - echo[n]
         left_power += left[n] * left[n] / np.float32(FRAME_SAMPLES)
         echo_power += echo[n] * echo[n] / np.float32(FRAME_SAMPLES)
-    doubt_power = doubt.sum() / (_BINS * FRAME_SAMPLES)
+    if not learn or echo_power < 1e-10:
+        return float(left_power), float(left_power), float(echo_power)
 
-    if learn and echo_power + doubt_power > 1e-9:
-        _follow_clock(clock, echo, left, left_power)
-        _rfft(left, _PARTITION, spectrum)
-        floor = np.float32(0.05 * FRAME_SAMPLES * left_power + 1e-9)
+    error = np.empty(_BINS, np.complex64)
+    _rfft(left, _PARTITION, error)
+    excess = _excess(error, predicted, doubt, bands, floor)
+    _follow_clock(clock, echo, left, left_power)
+    smear = np.float32(0.05 * FRAME_SAMPLES * left_power + 1e-9)  # A frame's hard edges spread its power.
+    for k in range(_BINS):
+        noise[k] = np.float32(0.5) * (noise[k] + _power(error[k]))
+        doubt[k] = np.float32(_NEW) / (doubt[k] + max(noise[k], _power(error[k])) + smear)
+    for part in range(_PARTITIONS):
+        x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
         for k in range(_BINS):
-            error = _power(spectrum[k])
-            noise[k] = np.float32(0.5) * (noise[k] + error)
-            doubt[k] = np.float32(_NEW) / (doubt[k] + max(noise[k], error) + floor)
-        for part in range(_PARTITIONS):
-            x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
-            for k in range(_BINS):
-                gain = p[k] * doubt[k]
-                w[k] += gain * x[k].conjugate() * spectrum[k]
-                p[k] *= np.float32(1) - np.float32(0.5 * _NEW) * gain * _power(x[k])
-                p[k] += np.float32(_WANDER) * _power(w[k])
-        # Cutting a partition back to its own taps costs two transforms, so they take turns.
-        w = weights[0 if frame % 2 else 1 + frame // 2 % (_PARTITIONS - 1)]
-        _rfft(_irfft(w)[:_PARTITION], 0, w)
-    return float(left_power), float(echo_power), doubt_power
+            gain = p[k] * doubt[k]
+            w[k] += gain * x[k].conjugate() * error[k]
+            p[k] *= np.float32(1) - np.float32(0.5 * _NEW) * gain * _power(x[k])
+            p[k] += np.float32(_WANDER) * _power(w[k])
+    # Cutting a partition back to its own taps costs two transforms, so they take turns.
+    w = weights[0 if frame % 2 else 1 + frame // 2 % (_PARTITIONS - 1)]
+    _rfft(_irfft(w)[:_PARTITION], 0, w)
+    return float(left_power), excess, float(echo_power)

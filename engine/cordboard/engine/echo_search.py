@@ -9,10 +9,11 @@ from cordboard.engine.audio import FRAME_SAMPLES, Samples, to_samples
 from cordboard.engine.echo_path import EchoPath, delayed
 
 MAX_DELAY = to_samples(640)
-_TAPS = 128  # A hybrid rings for up to 16 ms.
+TAPS = 128  # A hybrid rings for up to 16 ms.
 LEAD = 32  # Taps before the strongest.
-_PRIOR = np.exp(-np.abs(np.arange(_TAPS) - LEAD) / np.where(np.arange(_TAPS) < LEAD, 8, 16)) / 24
+_PRIOR = np.exp(-np.abs(np.arange(TAPS) - LEAD) / np.where(np.arange(TAPS) < LEAD, 8, 16)) / 24
 _ORDER = 8
+_TAPER = np.hanning(FRAME_SAMPLES).astype(np.float32)
 
 Doubles = npt.NDArray[np.float64]
 
@@ -31,20 +32,19 @@ def find_delay(heard: Samples, played: Samples, shape: Samples | None = None) ->
 def fit_path(heard: Samples, noise: Samples, played: Samples, delay: float, drift: float) -> EchoPath:
     """Fit a path to whole frames, trusting each the less the more `noise`, or caller, it seems to hold."""
     sent = np.concatenate(
-        [delayed(played, delay - drift * len(noise) + heard.size, _TAPS)]
+        [delayed(played, delay - drift * len(noise) + heard.size, TAPS)]
         + [
             delayed(played, delay + (FRAME_SAMPLES - drift) * age, FRAME_SAMPLES) for age in range(len(noise))
         ][::-1]
     )
     taps, noise, unexplained = _fit(heard, sent, noise)
-    spectra = fft.rfft(sent[_TAPS:].reshape(-1, FRAME_SAMPLES) * _TAPER, 512)
-    evidence = (1 / noise) @ np.square(np.abs(spectra)) / _TAPS
+    spectra = fft.rfft(sent[TAPS:].reshape(-1, FRAME_SAMPLES) * _TAPER, 512)
+    evidence = (1 / noise) @ np.square(np.abs(spectra)) / TAPS
     gain = float(taps @ taps) + 1e-9
-    doubt = 1 / (1 / gain + evidence) + gain * min(max(unexplained, 1e-4), 1)
+    # A little that is left over is the codec's noise. Much of it is a room, whose long tail is yet to be learnt.
+    room = min(unexplained * (0.1 + 300 * unexplained), 0.5)
+    doubt = 1 / (1 / gain + evidence) + gain * room
     return EchoPath(played, delay, drift, taps, doubt.astype(np.float32))
-
-
-_TAPER = np.hanning(FRAME_SAMPLES).astype(np.float32)
 
 
 @numba.njit(cache=True, fastmath=True)
@@ -100,7 +100,7 @@ def _best_match(products: Samples, heard: Samples, played: Samples, signed: bool
 @numba.njit(cache=True, fastmath=True)
 def _solve(upper: Doubles, target: Doubles) -> Doubles:
     """Solve by Cholesky's method, in place. LAPACK might start threads on the media loop."""
-    for i in range(_TAPS):
+    for i in range(TAPS):
         row = upper[i, i:]
         for k in range(i):
             above, factor = upper[k, i:], upper[k, i]
@@ -110,8 +110,8 @@ def _solve(upper: Doubles, target: Doubles) -> Doubles:
         root = np.sqrt(max(row[0], 1e-9))
         row /= root
         target[i] /= root
-    for i in range(_TAPS - 1, -1, -1):
-        for j in range(i + 1, _TAPS):
+    for i in range(TAPS - 1, -1, -1):
+        for j in range(i + 1, TAPS):
             target[i] -= upper[i, j] * target[j]
         target[i] /= upper[i, i]
     return target
@@ -121,27 +121,27 @@ def _solve(upper: Doubles, target: Doubles) -> Doubles:
 def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Samples, float]:
     """Return the taps, each frame's leftover power, and the share of the echo that the taps leave."""
     count = noise.size
-    auto, cross = np.empty((count, _TAPS), np.float32), np.empty((count, _TAPS), np.float32)
-    edges = np.empty((count + 1, _TAPS), np.float32)
+    auto, cross = np.empty((count, TAPS), np.float32), np.empty((count, TAPS), np.float32)
+    edges = np.empty((count + 1, TAPS), np.float32)
     for frame in range(count + 1):
-        start = _TAPS + frame * FRAME_SAMPLES
-        edges[frame] = sent[start - _TAPS : start][::-1]
-        for tap in range(_TAPS if frame < count else 0):
+        start = TAPS + frame * FRAME_SAMPLES
+        edges[frame] = sent[start - TAPS : start][::-1]
+        for tap in range(TAPS if frame < count else 0):
             auto[frame, tap] = _dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
-            cross[frame, tap] = _dot(heard[start - _TAPS :][:FRAME_SAMPLES], sent[start - tap :])
+            cross[frame, tap] = _dot(heard[start - TAPS :][:FRAME_SAMPLES], sent[start - tap :])
     heard_power = np.square(heard).reshape(count, FRAME_SAMPLES).sum(axis=1) / FRAME_SAMPLES
     gain = min(heard_power.sum() * FRAME_SAMPLES / (auto[:, 0].sum() + 1e-9), 1.0) + 1e-9
     left = noise.copy()
     for _ in range(2):
         trust = np.zeros(count + 2)
         trust[1:-1] = 1 / left
-        normal, target = np.zeros((_TAPS, _TAPS)), np.zeros(_TAPS)
+        normal, target = np.zeros((TAPS, TAPS)), np.zeros(TAPS)
         for frame in range(count):
-            for tap in range(_TAPS):
+            for tap in range(TAPS):
                 normal[0, tap] += trust[frame + 1] * auto[frame, tap]
                 target[tap] += trust[frame + 1] * cross[frame, tap]
         # Each row is the one above moved by a sample, but for the samples that cross into another frame.
-        for i in range(1, _TAPS):
+        for i in range(1, TAPS):
             row, above = normal[i, i:], normal[i - 1, i - 1 :]
             for j in range(row.size):
                 row[j] = above[j]
@@ -150,7 +150,7 @@ def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Sample
                 factor = (trust[frame + 1] - trust[frame]) * edge[0]
                 for j in range(row.size):
                     row[j] += factor * edge[j]
-        for i in range(_TAPS):
+        for i in range(TAPS):
             normal[i, i] += 1 / (gain * _PRIOR[i]) + 1e-5 * normal[0, 0]
         taps = _solve(normal, target).astype(np.float32)
         error = heard - _filtered(sent[1:], taps)
