@@ -13,7 +13,7 @@ from cordboard.dialogs.voice import Voice
 from cordboard.server import call_log
 from cordboard.server.media.leg import MediaLeg
 from cordboard.server.media.pool import MediaPool
-from cordboard.server.records.facts import Ended, Party, SipMessage, Started
+from cordboard.server.records.facts import Ended, Party, Started
 from cordboard.server.settings import Settings
 from cordboard.server.sip.agent import Agent
 from cordboard.server.sip.leg import SipLeg
@@ -106,16 +106,15 @@ class Switchboard:
 
     async def _report_end(self, leg: MediaLeg, conversation: asyncio.Task[None]) -> None:
         """The record stays open for what the dialog notes after the hang-up, such as a bill."""
-        await leg.gone.wait()
+        await (leg.wait_ended() if isinstance(leg, SipLeg) else leg.gone.wait())
         stats = await leg.media.close()
         await asyncio.wait([conversation], timeout=LAST_WORDS_S)
         figures = dataclasses.asdict(stats) | {"loss_percent": 100 * stats.loss}
-        trace = leg.trace if isinstance(leg, SipLeg) else []
         how = Ended(
             leg.ended_by,
             leg.end_reason,
             {name: figure for name, figure in figures.items() if figure is not None},
-            [SipMessage(round(1000 * (entry.at - trace[0].at)), entry.sent, entry.text) for entry in trace],
+            leg.trace if isinstance(leg, SipLeg) else (),
         )
         del self.legs[leg.id]
         call_log.ended(leg.id, how, stats)

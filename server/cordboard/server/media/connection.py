@@ -85,7 +85,7 @@ class Connection:
         law = self._laws.get(packet.payload_type)
         if source != self._latch.source and not (
             (law or self._is_event(packet) or packet.payload_type == COMFORT_NOISE)
-            and self._latch.admits(source, packet)
+            and self._latch.admits(source, packet, quiet=self._jitter.concealer.missed >= 2)
         ):
             self._refused += 1
             return

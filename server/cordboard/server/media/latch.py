@@ -27,6 +27,7 @@ class Latch:
         self._hosts: set[str] | None = set()  # Who may be settled on; None is anyone.
         self._follow = False
         self._armed = False
+        self._moving = False  # The SDP has named a new address.
         self._handover_s = 0
         self._candidates: dict[Address, tuple[int, int]] = {}
 
@@ -36,6 +37,7 @@ class Latch:
 
     def arm(self, stream: Stream) -> None:
         promised = (_plain(stream.remote[0]), stream.remote[1]) if stream.remote else None
+        self._moving = promised != self._promised or (self._moving and self._armed)
         if promised != self._promised:
             self.destination = self._promised = promised
         self._follow = stream.latching != Latching.OFF
@@ -52,10 +54,12 @@ class Latch:
             if self._handover_s <= 0 or self.source == self._promised:
                 self._settle(self.source)
 
-    def admits(self, source: Address, packet: Packet) -> bool:
-        """Judge a sound packet that came from elsewhere than `self.source`."""
+    def admits(self, source: Address, packet: Packet, quiet: bool) -> bool:
+        """Judge a sound packet from elsewhere than `self.source`; `quiet` says that the latter has stopped."""
         if source != self._promised:
             if not self._armed or not (self._hosts is None or source[0] in self._hosts):
+                return False
+            if not (self._moving or quiet):  # A mere session refresh gives nobody a way in.
                 return False
             # One stray packet is not a stream: it takes two in sequence (RFC 3550 §A.1).
             if self._candidates.get(source) != (packet.ssrc, packet.sequence - 1 & 0xFFFF):
