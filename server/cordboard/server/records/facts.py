@@ -3,6 +3,9 @@
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+Fact = tuple[str, dict[str, Any]]  # A kind and a row, as they travel to the writer in JSON.
 
 
 class Party(enum.StrEnum):

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from cordboard.dialogs.leg import Leg, Outcome
+from cordboard.dialogs.leg import Outcome
+from cordboard.server.media.leg import MediaLeg
 
 
 class Exchange(Protocol):
@@ -13,7 +14,7 @@ class Exchange(Protocol):
     def services(self) -> Mapping[str, str]:
         """Return the name of each dialog, with a hint of what to say to it."""
 
-    async def answer_browser(self, leg: Leg, dialog: str) -> None:
+    async def answer_browser(self, leg: MediaLeg, dialog: str) -> None:
         """Run a dialog on a new browser leg, to its end, and report the leg's start and end as for SIP."""
 
     async def originate(self, destination: str, dialog: str) -> str | Outcome:

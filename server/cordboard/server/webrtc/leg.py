@@ -1,0 +1,42 @@
+"""A browser's call, as its dialog sees it."""
+
+import asyncio
+from typing import Any
+
+from cordboard.server.media.leg import MediaLeg
+from cordboard.server.media.session import MediaSession
+from cordboard.server.records.child import Child
+from cordboard.server.records.facts import Party
+
+
+class BrowserLeg(MediaLeg):
+    def __init__(self, gateway: Child, media: MediaSession, dialled: str) -> None:
+        super().__init__(media, "browser", dialled, {})
+        self.gateway = gateway
+        self.answer: dict[str, Any] | None = None
+        self.refusal: str | None = None
+        self.answered = asyncio.Event()  # These two are also set when the leg ends.
+        self.connected = asyncio.Event()
+
+    def handle(self, kind: str, value: Any) -> None:
+        """Take a report from the gateway."""
+        match kind:
+            case "answer":
+                self.answer = value
+                self.answered.set()
+            case "refused":
+                self.refusal = value
+                self.drop("the offer was refused")
+            case "connected":
+                self.connected.set()
+            case "key":
+                self.media.press(value)
+            case "closed":
+                self.drop("the browser hung up", Party.CALLER)
+            case "failed":
+                self.drop("the connection to the browser was lost")
+
+    def disconnect(self) -> None:
+        self.gateway.send([self.id, "close", None])
+        self.answered.set()
+        self.connected.set()
