@@ -72,7 +72,7 @@ class Call:
             raise TypeError(f"a grammar is an object such as YesNo() or Choice([...]), not {grammar!r}")
         audio, text, secret_prompt = await self._render(prompt, False)
         secret_answer, secret = secret, secret or secret_prompt
-        network, keys = await self._session.voice.compiler.compile(grammar)
+        network, keys = await self._session.voice.compile(grammar)
         command = Listen(
             audio,
             None if keypad_only or self.keypad_only else network,

@@ -43,15 +43,14 @@ class Compiler:
         self._networks: LRUCache[Hashable, Network | None] = LRUCache(_KEPT)
         self._compiling: dict[Hashable, asyncio.Task[Network | None]] = {}
 
-    async def compile(self, grammar: Grammar[object]) -> tuple[Network | None, WordGraph]:
-        """Return the spoken and the keyed form."""
+    async def network(self, grammar: Grammar[object]) -> Network | None:
         identity = grammar.identity
         if identity in self._networks:
-            return self._networks[identity], grammar.key_graph()
+            return self._networks[identity]
         if identity not in self._compiling:
             self._compiling[identity] = asyncio.create_task(self._compile(_Spoken(identity, grammar)))
             self._compiling[identity].add_done_callback(lambda _: self._compiling.pop(identity))
-        return await asyncio.shield(self._compiling[identity]), grammar.key_graph()
+        return await asyncio.shield(self._compiling[identity])
 
     def close(self) -> None:
         self._process.close()

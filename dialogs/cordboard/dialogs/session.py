@@ -9,7 +9,6 @@ from cordboard.dialogs.secrecy import Secrets
 from cordboard.dialogs.trace import Observer
 from cordboard.dialogs.voice import Voice
 
-# Look-ups take real time even in a simulation, so these are on the event loop's clock, not the call's.
 HOLD_AFTER_S = 2.0
 HOLD_AGAIN_S = 8.0
 STUCK_AFTER_S = 60.0

@@ -1,9 +1,7 @@
 """A simulated caller for tests. It talks to the real engine over a simulated line, faster than real time."""
 
 import asyncio
-import atexit
 import collections
-import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
@@ -15,47 +13,19 @@ from cordboard.dialogs.demonstration import DemonstrationLeg
 from cordboard.dialogs.leg import Outcome
 from cordboard.dialogs.local import LocalExchange, LocalLeg
 from cordboard.dialogs.runner import Ending, run_dialog
+from cordboard.dialogs.simulation import CALLER_VOICE, SimulatedLoop, shared_voice, speech
 from cordboard.dialogs.trace import Note, Trace, Turn
-from cordboard.dialogs.voice import Part, Prompt, Voice, text_of
+from cordboard.dialogs.voice import Part, text_of
 from cordboard.engine.audio import FRAME_MS, Samples, frames, read_audio, to_ms
 from cordboard.engine.line import Arrival, Conditions, Line
 from cordboard.engine.messages import Command, Listen, Play, Record
 
 __all__ = ["NOISY_ECHOING", "Caller", "Conditions", "Ending", "Party", "speech"]
 
-CALLER_VOICE = "en_US-norman-medium"  # The recognizer was not trained on it.
 NOISY_ECHOING = Conditions(echo_loss_db=12, echo_delay_ms=180, noise_db=-46, loss=0.005)
-_CALLER_GAIN = np.float32(0.5)  # A caller arrives some 6 dB below a prompt.
 _REACTION_S = 0.4
 _KEY_GAP_S = 0.2
 _PATIENCE_MS = 600_000  # For any one thing that a test waits for.
-
-
-class _Captioned(Voice):
-    """Remembers the text of each prompt until it is played: a caller hears even what the trace hides."""
-
-    def __init__(self, name: str | None) -> None:
-        super().__init__(name)
-        self.captions: dict[int, str] = {}
-
-    async def render(self, prompt: Prompt, secret: bool = False) -> Samples:
-        audio = await super().render(prompt, secret)
-        self.captions[id(audio)] = text_of(prompt)
-        return audio
-
-
-@functools.cache
-def _voice(name: str | None) -> _Captioned:
-    voice = _Captioned(name)
-    atexit.register(voice.close)
-    return voice
-
-
-@functools.lru_cache(1000)
-def speech(text: str, voice: str = CALLER_VOICE) -> Samples:
-    """Return `text` as a simulated caller says it."""
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(_voice(voice).speak(text if text[-1:] in ".?!" else f"{text}.")) * _CALLER_GAIN
 
 
 class Party:
@@ -170,7 +140,7 @@ class Caller(Party):
         self.voice = voice
         self.transcript: list[str] = []
         self.trace: list[Trace] = []  # What logs and records would be told.
-        self._prompts = _voice(prompt_voice)
+        self._prompts = shared_voice(prompt_voice)
         self._prompts.expect(dialog)
         if dialog.start:
             dialog.start()
@@ -183,8 +153,8 @@ class Caller(Party):
             answers = outcome == Outcome.ANSWERED
             return Party(self, destination, Line(line, seed + 1, noise)) if answers else Outcome(outcome)
 
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._exchange = LocalExchange(reach)
+        self._runner = asyncio.Runner(loop_factory=lambda: SimulatedLoop(lambda: self.now_ms))
         self.leg = LocalLeg(self._exchange, self, number, dialog.name, headers)
         leg = DemonstrationLeg(self.leg, self._prompts) if demonstration else self.leg
         serving = run_dialog(dialog, leg, self._prompts, self._observe, fallback=fallback)

@@ -20,7 +20,10 @@ from cordboard.dialogs.process import Process
 from cordboard.engine.audio import Samples, from_pcm16, read_audio, silence, to_pcm16
 from cordboard.engine.cache import cache_folder
 from cordboard.engine.errors import CordboardError
+from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.builtin import YesNo
+from cordboard.engine.grammar.graph import WordGraph
+from cordboard.engine.network import Network
 
 Part = str | Path | Samples
 Prompt = Part | Sequence["Prompt"]  # Text, a sound file, a recording, or several of them in a row.
@@ -87,7 +90,7 @@ class Voice:
     """Only text that is written in a dialog's source is stored on disk. What calls add stays in memory."""
 
     def __init__(self, name: str | None = None) -> None:
-        self.compiler = Compiler()
+        self._compiler = Compiler()
         self._model = find_model(name or DEFAULT_VOICE)
         facts = f"{_RENDERING} {self._model.stat().st_size} {Path(f'{self._model}.json').read_bytes()!r}"
         self._folder = cache_folder("prompts") / f"{self._model.stem}-{_digest(facts)[:8]}"
@@ -112,7 +115,7 @@ class Voice:
             if dialog.start:
                 await asyncio.to_thread(dialog.start)
             for grammar in (YesNo(), *dialog.grammars):
-                await self.compiler.compile(grammar)
+                await self.compile(grammar)
         missing = await asyncio.to_thread(lambda: [text for text in self._known if not self._load(text)])
         if len(missing) > 20:
             log.info("Rendering %d prompts; later starts will find them stored", len(missing))
@@ -139,11 +142,15 @@ class Voice:
         audio: Samples = await self._process.call(self._model, script.wording(text))
         return audio
 
+    async def compile(self, grammar: Grammar[object]) -> tuple[Network | None, WordGraph]:
+        """Return a grammar's spoken and keyed forms."""
+        return await self._compiler.network(grammar), grammar.key_graph()
+
     def close(self) -> None:
         for task in filter(None, [self._warming, *self._rendering.values()]):
             task.cancel()
         self._process.close()
-        self.compiler.close()
+        self._compiler.close()
 
     async def _warm_up(self) -> None:
         try:
