@@ -21,6 +21,7 @@ _BREAK = re.compile(
 _SOUNDED = re.compile(r"[^\W_]")
 _LONGEST_PHRASE_WORDS = 30
 _PAUSE_MARKS = ",;:"
+_RESPELLED = {"ZIP": "zip", "PIN": "pin", "AM": "A-M"}  # The voice would spell the first two, and not "AM".
 _SPEAKING_METHODS = {"say", "ask", "listen", "record"}
 
 
@@ -67,6 +68,7 @@ def _cover(words: list[str], known: Container[str]) -> list[Piece] | None:
 def wording(piece: str) -> str:
     """Return what the voice is given. A comma keeps it from dropping its pitch in mid-sentence."""
     text = "".join(figures.split(piece))
+    text = re.sub(rf"\b({'|'.join(_RESPELLED)})\b", lambda found: _RESPELLED[found[0]], text)
     return text if text.endswith((".", "?", "!")) else f"{text},"
 
 
