@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.graph import END, START, WordGraph
-from cordboard.engine.grammar.text import readings
+from cordboard.engine.grammar.text import LESSER_READING, readings
 
 MAX_PHRASES = 200_000
 MAX_PHRASE_CHARACTERS = 300
@@ -18,7 +18,6 @@ MAX_PHRASE_CHARACTERS = 300
 T = TypeVar("T")
 _SAYABLE = re.compile("[A-Za-z0-9]")
 _KEYS = re.compile("[0-9*#A-D]+")
-_LESSER_READING = -0.5  # The weight of each way to say a phrase but the likeliest.
 
 
 class BadPhrase(CordboardError):
@@ -92,11 +91,19 @@ class Choice(Grammar[T]):
             if value not in values:
                 raise CordboardError(f"{value!r} has a weight or a key but is not one of the choices")
         for value, weight in self._weights.items():
-            if not 0 < weight < math.inf:
-                raise CordboardError(f"the weight of {value!r} must be above 0")
+            self.check_weight(value, weight)
         for pressed in self._keys:
-            if not isinstance(pressed, str) or not _KEYS.fullmatch(pressed):
-                raise CordboardError(f"{pressed!r} is not a string of the keys 0-9, *, # and A-D")
+            self.check_keys(pressed)
+
+    @staticmethod
+    def check_weight(value: object, weight: float) -> None:
+        if not 0 < weight < math.inf:
+            raise CordboardError(f"the weight of {value!r} must be above 0")
+
+    @staticmethod
+    def check_keys(pressed: object) -> None:
+        if not isinstance(pressed, str) or not _KEYS.fullmatch(pressed):
+            raise CordboardError(f"{pressed!r} is not a string of the keys 0-9, *, # and A-D")
 
     def _check_phrases(self) -> None:
         if not self._values and not self._keys:
@@ -131,7 +138,7 @@ class Choice(Grammar[T]):
         for phrase in self._values:
             weight = self._weight_of.get(phrase, 0.0)
             for rank, words in enumerate(readings(phrase)):
-                entry = phrase, weight + _LESSER_READING if rank else weight
+                entry = phrase, weight + LESSER_READING if rank else weight
                 if spoken.setdefault(words, entry)[1] < entry[1]:
                     spoken[words] = entry
         return spoken

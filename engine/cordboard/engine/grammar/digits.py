@@ -1,58 +1,72 @@
 """Strings of digits: any, card numbers and phone numbers."""
 
 import functools
+import re
+import string
 from dataclasses import KW_ONLY, dataclass
 
-from cordboard.engine.grammar.expression import NULL, Expression, Repeat, either, meanings, series
+from cordboard.engine.grammar.expression import Expression, Tag, either, meanings, optional, series
 from cordboard.engine.grammar.numerals import ONES, TENS
 from cordboard.engine.grammar.patterned import Patterned, digit_keys
-from cordboard.engine.grammar.strings import Pieces, counted, in_groups, length_range
+from cordboard.engine.grammar.strings import Pieces, counted, in_groups, length_range, symbol_string
+
+_NORTH_AMERICAN = re.compile(r"([2-9](?!11)[0-8]\d)?[2-9](?!11)\d{6}")
 
 
-def _digit(allowed: str = "0123456789", times: int = 1) -> Expression:
+def _digit(allowed: str, times: int = 1) -> Expression:
     named = meanings({ONES[int(digit)]: digit * times for digit in allowed})
     return either(named, meanings({"oh": "0" * times}, -1)) if "0" in allowed else named
 
 
-DIGIT, UNIT = _digit(), _digit("123456789")
-PAIR = either(  # 10 to 99.
-    meanings({ONES[number]: number for number in range(10, 20)}),
-    series(meanings({name: tens for tens, name in TENS.items()}), either(UNIT, meanings({"": 0}, -0.5))),
-)
-_FIRST_PIECES = {
-    1: DIGIT,
-    2: either(series("double", _digit(times=2), weight=-4), series(PAIR, weight=-4.5)),
-    3: series("triple", _digit(times=3), weight=-5),
-}
+def _pair(allowed: str) -> Expression:
+    teens = meanings({ONES[number]: number for number in range(10, 20) if "1" in allowed})
+    tens = meanings({name: tens for tens, name in TENS.items()})
+    return either(teens, series(tens, either(UNIT, series(Tag(0), weight=-0.5))))
+
+
+def _pieces(allowed: str) -> Pieces:
+    """Return the ways to say one, two or three digits of which the first is `allowed`."""
+    return {
+        1: _digit(allowed),
+        2: either(series("double", _digit(allowed, 2), weight=-4), series(_pair(allowed), weight=-4.5)),
+        3: series("triple", _digit(allowed, 3), weight=-5),
+    }
+
+
+DIGIT, UNIT = _digit(string.digits), _digit("123456789")
+PAIR = _pair(string.digits)  # 10 to 99.
 _HUNDRED = series(
     "hundred",
     either(
-        meanings({"": "00"}),
+        Tag("00"),
         series(PAIR, weight=-1),
-        series("and", either(PAIR, series(meanings({"": 0}), UNIT)), weight=-2),
-        series(meanings({"": 0}), UNIT, weight=-3),
+        series("and", either(PAIR, series(Tag(0), UNIT)), weight=-2),
+        series(Tag(0), UNIT, weight=-3),
     ),
     weight=-4,
 )
+_FIRST_PIECES = _pieces(string.digits)
 _LATER_PIECES = {
     1: DIGIT,
     2: either(_FIRST_PIECES[2], _HUNDRED),
     3: either(_FIRST_PIECES[3], meanings({"thousand": "000"}, -5)),
 }
-
-
-def _pieces_at(count: int) -> Pieces:
-    return _LATER_PIECES if count else _FIRST_PIECES
+_CODE_PIECES = _pieces("23456789")  # How an area code or an exchange starts.
 
 
 @functools.cache
 def _digit_string(minimum: int, maximum: int | None) -> Expression:
-    if maximum is not None:
-        return counted(_pieces_at, dict.fromkeys(range(minimum, maximum + 1), NULL))
-    more = Repeat(either(*_LATER_PIECES.values()))
-    if minimum == 1:
-        return series(either(*_FIRST_PIECES.values()), more)
-    return series(counted(_pieces_at, dict.fromkeys(range(minimum, minimum + 3), NULL)), more)
+    return symbol_string(_FIRST_PIECES, _LATER_PIECES, minimum, maximum)
+
+
+@functools.cache
+def _phone_number(local: bool) -> Expression:
+    def digits(length: int) -> Expression:
+        starts = (0, length - 7)
+        return counted(lambda count: _CODE_PIECES if count in starts else _LATER_PIECES, [length])
+
+    national = series(optional("one", weight=-1), digits(10))
+    return either(national, digits(7)) if local else national
 
 
 def passes_luhn(digits: str) -> bool:
@@ -80,14 +94,55 @@ class Digits(Patterned[str]):
     def _range(self) -> tuple[int, int | None]:
         return length_range(self.length, self.minimum, self.maximum)
 
-    def _spoken(self) -> Expression:
+    def spoken(self) -> Expression:
         return _digit_string(*self._range())
 
-    def _keyed(self) -> Expression:
+    def keyed(self) -> Expression:
         return digit_keys(*self._range())
 
     def _value(self, text: str) -> str | None:
         return text if not self.luhn or passes_luhn(text) else None
+
+    def read_back(self, value: object) -> str:
+        return _read_digits(value)
+
+
+@dataclass(frozen=True)
+class CardNumber(Patterned[str]):
+    """A payment card's number that passes the Luhn check: 16 digits, or 15 where it starts with 34 or 37."""
+
+    def spoken(self) -> Expression:
+        return _digit_string(15, 16)
+
+    def keyed(self) -> Expression:
+        return digit_keys(15, 16)
+
+    def _value(self, text: str) -> str | None:
+        length = 15 if text.startswith(("34", "37")) else 16
+        return text if len(text) == length and passes_luhn(text) else None
+
+    def read_back(self, value: object) -> str:
+        return _read_digits(value, (4, 6, 5) if len(str(value)) == 15 else ())
+
+
+@dataclass(frozen=True)
+class Phone(Patterned[str]):
+    """Ten digits that North American numbering allows, or with `local` also seven. A leading 1 is dropped."""
+
+    _: KW_ONLY
+    local: bool = False
+
+    def spoken(self) -> Expression:
+        return _phone_number(self.local)
+
+    def keyed(self) -> Expression:
+        first = either(*"23456789")
+        national = series(optional("1"), first, digit_keys(9, 9))
+        return either(national, series(first, digit_keys(6, 6))) if self.local else national
+
+    def _value(self, text: str) -> str | None:
+        number = text.removeprefix("1")
+        return number if _NORTH_AMERICAN.fullmatch(number) else None
 
     def read_back(self, value: object) -> str:
         return _read_digits(value)

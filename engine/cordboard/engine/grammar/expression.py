@@ -82,6 +82,8 @@ def series(*items: Expression | str, weight: float = 0.0) -> Expression:
     parts: list[Expression] = []
     for item in items:
         parts += map(Word, item.split()) if isinstance(item, str) else [item]
+    if not parts and not weight:
+        return NULL
     return parts[0] if len(parts) == 1 and not weight else Series(tuple(parts), weight)
 
 

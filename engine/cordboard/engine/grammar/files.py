@@ -26,10 +26,10 @@ def read_bytes(path: Path, max_megabytes: int) -> bytes:
     return data
 
 
-def decode(path: Path, data: bytes, encoding: str = "utf-8-sig") -> str:
+def decode(path: Path, data: bytes, encoding: str = "utf-8-sig", errors: str = "strict") -> str:
     """Return the text with composed accents and with every line ended by a bare line feed."""
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding, errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise FileError(

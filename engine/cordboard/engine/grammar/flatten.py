@@ -14,7 +14,8 @@ from cordboard.engine.grammar.expression import (
 )
 from cordboard.engine.grammar.graph import END, START, Arc, WordGraph
 
-MAX_ARCS = 500_000
+MAX_PARTS = 500_000
+MAX_DEPTH = 200
 
 
 def flatten(expression: Expression) -> WordGraph:
@@ -29,9 +30,16 @@ class _Builder:
         self.graph = WordGraph()
         self._entries: dict[tuple[Expression, int], int] = {}
         self._open_rules: dict[Rule, tuple[int, int]] = {}
+        self._parts = self._depth = 0
 
     def link(self, expression: Expression, source: int, target: int, weight: float) -> None:
         """Add the paths of `expression`, with no arc into `source` or out of `target`."""
+        self._parts += 1
+        self._depth += 1
+        if self._parts > MAX_PARTS:
+            raise CordboardError(f"the grammar expands to more than the limit of {MAX_PARTS:,} parts")
+        if self._depth > MAX_DEPTH:
+            raise CordboardError(f"groups and rules are nested deeper than the limit of {MAX_DEPTH}")
         match expression:
             case Word(text):
                 self._add(source, target, text, weight)
@@ -51,6 +59,7 @@ class _Builder:
                 self._add(source, self._repeat(expression, target), None, weight)
             case Rule():
                 self._rule(expression, source, target, weight)
+        self._depth -= 1
 
     def _entry(self, expression: Expression, target: int) -> int:
         """Return the state from which `expression` leads to `target`, so that equal endings are shared."""
@@ -88,6 +97,4 @@ class _Builder:
         self._add(last, target, None, 0.0)
 
     def _add(self, source: int, target: int, word: str | None, weight: float) -> None:
-        if len(self.graph.arcs) >= MAX_ARCS:
-            raise CordboardError(f"the grammar expands to more than {MAX_ARCS:,} arcs")
         self.graph.arcs.append(Arc(source, target, word, weight))

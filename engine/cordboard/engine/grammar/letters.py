@@ -5,10 +5,10 @@ import string
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
-from cordboard.engine.grammar.expression import NULL, Expression, Repeat, Tag, either, meanings, series
+from cordboard.engine.grammar.expression import Expression, Repeat, Tag, either, meanings, series
 from cordboard.engine.grammar.numerals import ONES
 from cordboard.engine.grammar.patterned import Patterned
-from cordboard.engine.grammar.strings import counted, length_range
+from cordboard.engine.grammar.strings import length_range, symbol_string
 
 _RADIO_ALPHABET = (  # noqa: SIM905
     "alpha,bravo,charlie,delta,echo,foxtrot,golf,hotel,india,juliet,kilo,lima,mike,november,oscar,papa,"
@@ -50,12 +50,7 @@ def _spelling(with_digits: bool, minimum: int, maximum: int | None) -> Expressio
             double, series("double", meanings({ONES[d]: f"{d}{d}" for d in range(10)}), weight=-4)
         )
     pieces = {1: either(bare, _EXPLAINED), 2: double}
-    if maximum is None:
-        any_piece = either(*pieces.values())
-        if minimum == 1:
-            return Repeat(any_piece, 1)
-        return series(counted(lambda _: pieces, {minimum: NULL, minimum + 1: NULL}), Repeat(any_piece))
-    return counted(lambda _: pieces, dict.fromkeys(range(minimum, maximum + 1), NULL))
+    return symbol_string(pieces, pieces, minimum, maximum)
 
 
 @dataclass(frozen=True)
@@ -74,10 +69,10 @@ class Letters(Patterned[str]):
     def _range(self) -> tuple[int, int | None]:
         return length_range(self.length, self.minimum, self.maximum)
 
-    def _spoken(self) -> Expression:
+    def spoken(self) -> Expression:
         return _spelling(isinstance(self, Alphanumeric), *self._range())
 
-    def _keyed(self) -> Expression:
+    def keyed(self) -> Expression:
         return Repeat(either(*(series(*pair) for pair in self._key_pairs)), *self._range())
 
     def _value(self, text: str) -> str:

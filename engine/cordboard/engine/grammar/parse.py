@@ -17,7 +17,7 @@ _GARBAGE_WEIGHT = -10.0  # For each word, so that the grammar's own words are pr
 
 
 def parse(expression: Expression, words: Sequence[str]) -> tuple[object, ...] | None:
-    """Return the outputs of the likeliest reading of all of `words`, or of the first among equals."""
+    """Return the `Word` nodes and tags' outputs of the likeliest reading, or of the first among equals."""
     parser = _Parser(words)
     while True:
         match = parser.match(expression, 0).get(len(words))
@@ -43,7 +43,7 @@ class _Parser:
 
     def match(self, expression: Expression, start: int) -> _Matches:
         if isinstance(expression, Word):
-            return {start + 1: _EMPTY} if self._word_at(start) == expression.text else {}
+            return {start + 1: _Match(0.0, (expression,))} if self._word_at(start) == expression.text else {}
         if isinstance(expression, Tag):
             return {start: _Match(0.0, (expression.output,))}
         key = expression, start
@@ -73,10 +73,10 @@ class _Parser:
                     _merge(found, self.match(option, start))
             case Repeat(item, minimum, maximum):
                 latest, count = {start: _EMPTY}, 0
-                while latest and (maximum is None or count <= maximum):
+                while latest:
                     if count >= minimum:
                         latest = _merge(found, latest)
-                    latest, count = self._extend(latest, item), count + 1
+                    latest, count = {} if count == maximum else self._extend(latest, item), count + 1
             case Rule():
                 found = self.match(expression.body, start)
         return found

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 
 from cordboard.engine.grammar.base import Grammar, T_co
-from cordboard.engine.grammar.expression import Expression, Repeat, either
+from cordboard.engine.grammar.expression import Expression, Repeat, Word, either
 from cordboard.engine.grammar.flatten import flatten
 from cordboard.engine.grammar.graph import WordGraph
 from cordboard.engine.grammar.parse import parse
@@ -23,10 +23,10 @@ class Patterned(Grammar[T_co]):
     """
 
     @abstractmethod
-    def _spoken(self) -> Expression: ...
+    def spoken(self) -> Expression: ...
 
     @abstractmethod
-    def _keyed(self) -> Expression: ...
+    def keyed(self) -> Expression: ...
 
     @abstractmethod
     def _value(self, text: str) -> T_co | None: ...
@@ -39,14 +39,16 @@ class Patterned(Grammar[T_co]):
         return repr(self)
 
     def voice_graph(self) -> WordGraph:
-        return flatten(self._spoken())
+        return flatten(self.spoken())
 
     def key_graph(self) -> WordGraph:
-        return flatten(self._keyed())
+        return flatten(self.keyed())
 
     def interpret(self, words: Sequence[str]) -> T_co | None:
-        outputs = parse(self._spoken(), words)
-        return None if outputs is None else self._value("".join(map(str, outputs)))
+        outputs = parse(self.spoken(), words)
+        if outputs is None:
+            return None
+        return self._value("".join(str(output) for output in outputs if not isinstance(output, Word)))
 
     def interpret_keys(self, keys: str) -> T_co | None:
-        return None if parse(self._keyed(), keys) is None else self._keyed_value(keys)
+        return None if parse(self.keyed(), keys) is None else self._keyed_value(keys)

@@ -1,9 +1,9 @@
 """What strings of digits and of letters share: lengths, and reading back in groups."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from cordboard.engine.errors import CordboardError
-from cordboard.engine.grammar.expression import NULL, Expression, either, series
+from cordboard.engine.grammar.expression import NULL, Expression, Repeat, either, series
 
 MAX_LENGTH = 40
 
@@ -22,19 +22,26 @@ def length_range(length: int | None, minimum: int, maximum: int | None) -> tuple
     return minimum, maximum
 
 
-def counted(pieces_at: Callable[[int], Pieces], endings: Mapping[int, Expression]) -> Expression:
-    """Chain pieces until the count of symbols is a key of `endings`, whose value then follows."""
-    rests: dict[int, Expression] = {}
-    for count in range(max(endings), -1, -1):
-        options = [
-            series(piece, rests[count + size])
-            for size, piece in pieces_at(count).items()
-            if count + size in rests
-        ]
-        if count in endings:
-            options.append(endings[count])
-        rests[count] = either(*options) if options != [NULL] else NULL
+def counted(pieces_at: Callable[[int], Pieces], lengths: Collection[int]) -> Expression:
+    """Chain pieces until the count of symbols is one of `lengths`."""
+    rests = {max(lengths): series()}
+    for count in reversed(range(max(lengths))):
+        pieces = pieces_at(count)
+        options = [series(pieces[size], rests[count + size]) for size in pieces if count + size in rests]
+        rests[count] = either(*options, *([NULL] if count in lengths else []))
     return rests[0]
+
+
+def symbol_string(first: Pieces, later: Pieces, minimum: int, maximum: int | None) -> Expression:
+    def pieces_at(count: int) -> Pieces:
+        return later if count else first
+
+    if maximum is not None:
+        return counted(pieces_at, range(minimum, maximum + 1))
+    any_piece = either(*later.values())
+    if minimum > 1:
+        return series(counted(pieces_at, range(minimum, minimum + max(later))), Repeat(any_piece))
+    return Repeat(any_piece, 1) if first is later else series(either(*first.values()), Repeat(any_piece))
 
 
 def in_groups(names: Sequence[str], sizes: Sequence[int] = ()) -> str:

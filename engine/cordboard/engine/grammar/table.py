@@ -30,7 +30,7 @@ def read_table(
     """Return the rows below the header that names the `required` columns; `FileError` says what is wrong.
 
     Commas, semicolons or tabs separate cells. Lines above the header, empty rows, other columns, and the case
-    and punctuation of headings are ignored. `unheaded` names the columns of a file that plainly has no header.
+    and punctuation of headings are ignored. `unheaded` names the columns of a file that plainly has none.
     """
     text = decode(path, read_bytes(path, MAX_MEGABYTES))
     tops = {separator: _top(path, text, separator) for separator in _SEPARATORS}

@@ -7,6 +7,7 @@ from anyascii import anyascii
 from cordboard.engine.grammar.numerals import cardinal, in_pairs, money, one_by_one, ordinal, year
 
 MAX_READINGS = 12
+LESSER_READING = -0.3  # The weight of each way to say a text but the likeliest.
 
 _PLAIN = re.compile(r"[A-Za-z][a-z]++(?: [A-Za-z][a-z]++)*+")
 _TOKEN = re.compile(
@@ -47,16 +48,13 @@ _ROMAN = {"II": 2, "III": 3, "IV": 4}
 _VOWEL = re.compile("[aeiouy]")
 
 
-def readings(text: str) -> list[tuple[str, ...]]:
+def readings(text: str, *, in_sentence: bool = False) -> list[tuple[str, ...]]:
     """Return the ways to say `text`, the likeliest first. There are none when it holds no word."""
     if _PLAIN.fullmatch(text):
         words = tuple(text.lower().split())
         if _ABBREVIATIONS.keys().isdisjoint(words):
             return [words]
-    text = anyascii(text)
-    tokens = list(_TOKEN.finditer(text))
-    shouted = text.isupper() and " " in text.strip()  # As in "JOHN SMITH": capitals then say nothing.
-    ways = [list(dict.fromkeys(_say(token, shouted, alone=len(tokens) == 1))) for token in tokens]
+    ways = [ways for _, ways in tokens(text, in_sentence=in_sentence)]
     # Past the limit, keep the readings that stray from the likeliest in the fewest places.
     picks = [[0] * len(ways)]
     for pick in picks:
@@ -67,6 +65,15 @@ def readings(text: str) -> list[tuple[str, ...]]:
                     picks.append([*pick[:place], index, *pick[place + 1 :]])
     said = (" ".join(way[index] for way, index in zip(ways, pick, strict=True)).split() for pick in picks)
     return [tuple(words) for words in said if words]
+
+
+def tokens(text: str, *, in_sentence: bool = False) -> list[tuple[str, list[str]]]:
+    """Split `text` into its words, numbers and signs, each with the ways to say it."""
+    text = anyascii(text)
+    found = list(_TOKEN.finditer(text))
+    shouted = text.isupper() and " " in text.strip()  # As in "JOHN SMITH": capitals then say nothing.
+    alone = len(found) == 1 and not in_sentence  # A lone "a" is the letter.
+    return [(token[0], list(dict.fromkeys(_say(token, shouted, alone)))) for token in found]
 
 
 def to_words(text: str) -> tuple[str, ...]:

@@ -32,10 +32,10 @@ _KEYED = either("1", "2")
 class YesNo(Patterned[bool]):
     """True or False. On the keypad, 1 is yes and 2 is no."""
 
-    def _spoken(self) -> Expression:
+    def spoken(self) -> Expression:
         return _SPOKEN
 
-    def _keyed(self) -> Expression:
+    def keyed(self) -> Expression:
         return _KEYED
 
     def _value(self, text: str) -> bool:
