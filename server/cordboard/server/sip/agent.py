@@ -177,7 +177,7 @@ class Agent:
             raise self._unavailable("too many calls await their ACK")
         # Each call runs up a debt of time, and a second's worth of calls may come at once.
         debt_until_ms = max(self._rate_debt_until_ms, now_ms()) + 1000 / limits.max_calls_per_second
-        if debt_until_ms > now_ms() + 1000:
+        if debt_until_ms > now_ms() + 1000.001:
             raise self._unavailable("too many calls a second")
         dialled, dialog = self.plan.route(invite, trunk)
         if not dialog:

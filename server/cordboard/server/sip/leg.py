@@ -16,7 +16,7 @@ from cordboard.server.sip.endpoint import Incoming, Outgoing, Refusal, now_ms
 from cordboard.server.sip.fields import ParseError
 from cordboard.server.sip.message import SDP, Message, Request, Response
 from cordboard.server.sip.negotiation import Negotiation, NotAcceptable
-from cordboard.server.sip.session_timer import MIN_SESSION_S, SessionTimer, too_brief
+from cordboard.server.sip.session_timer import MIN_SESSION_S, SessionTimer, min_session_s, too_brief
 from cordboard.server.sip.trace import Traced
 from cordboard.server.sip.transfer import Transfer
 
@@ -50,6 +50,7 @@ class SipLeg(MediaLeg):
         loop = asyncio.get_running_loop()
         # True once there is a call that a BYE would end, and False if there never will be.
         self.confirmed: asyncio.Future[bool] = loop.create_future()
+        self.updated_early = False  # An UPDATE has outdated the answer in a provisional response.
         self._agent = agent
         self._placed = not talk.dialog.established
         self._offering = False  # Our offer awaits its answer, so the peer's would be glare.
@@ -143,6 +144,7 @@ class SipLeg(MediaLeg):
         if self._offering and (offer or request.method == "INVITE"):
             raise Refusal(491, "both ends made an offer at once")
         request.contact()  # Whatever is malformed must show before anything changes.
+        min_session_s(request)
         sdp = b""
         if offer:
             try:
@@ -150,6 +152,7 @@ class SipLeg(MediaLeg):
             except NotAcceptable as error:
                 raise Refusal(488, str(error)) from None
             self.media.configure(stream)
+            self.updated_early = not self.confirmed.done()
         elif request.method == "INVITE":
             sdp, self._offering = self.negotiation.offer(), True
         headers = self.session_timer.handle_request(request, now_ms())

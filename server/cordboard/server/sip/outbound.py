@@ -137,7 +137,8 @@ class Attempt:
         leg.headers = public_headers(response)
         leg.negotiation.signalling_host = branch.talk.flow.host
         leg.take_response(response)
-        leg.take_answer(response, branch.answer)
+        if not leg.updated_early:
+            leg.take_answer(response, branch.answer)
         self._settle(Outcome.FAILED if leg.gone.is_set() else Outcome.ANSWERED, leg.end_reason)
 
     async def _acknowledge(self, branch: Branch, invite: Request, response: Response, first: bool) -> None:

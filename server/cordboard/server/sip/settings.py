@@ -1,11 +1,13 @@
 """The `[sip]` and `[trunks.NAME]` sections of the settings."""
 
 import os
+import re
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -19,9 +21,9 @@ from pydantic import (
 )
 
 from cordboard.server.media.settings import Latching
+from cordboard.server.sip.fields import as_ip
 
 Port = Annotated[int, Field(ge=0, le=65535)]
-Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9.:_-]+$")]
 UserPart = Annotated[str, Field(pattern=r"^[ -~]+$")]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
@@ -30,6 +32,13 @@ def _beside_settings(value: object, info: ValidationInfo) -> object:
     return (info.context or Path()) / value if isinstance(value, str) else value
 
 
+def _host(text: str) -> str:
+    if not (as_ip(text) or re.fullmatch(r"[A-Za-z0-9._-]+", text)):
+        raise ValueError("give a host name or an address alone; the port goes in `port`")
+    return text
+
+
+Host = Annotated[str, AfterValidator(_host)]
 File = Annotated[FilePath, BeforeValidator(_beside_settings)]
 
 
@@ -49,6 +58,12 @@ class SipSettings(BaseModel):
     max_calls_per_second: int = Field(default=200, ge=1)
     max_connections: int = Field(default=200, ge=1)
     retry_after_s: int = Field(default=5, ge=1)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.private_key or self.client_ca_file) and not self.certificate:
+            raise ValueError("`private_key` and `client_ca_file` need a `certificate`")
+        return self
 
 
 class TrunkSettings(BaseModel):

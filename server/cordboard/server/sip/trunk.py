@@ -16,6 +16,7 @@ from cordboard.server.sip.message import Request
 from cordboard.server.sip.settings import SipSettings, TrunkSettings
 from cordboard.server.sip.transport import Peer, with_certificates
 
+LOOPBACK = ("127.0.0.0/8", "::1")
 REMEMBER_S = 3600  # DNS may give only some of a carrier's addresses each time.
 _NUMBER = re.compile(r"\+?[0-9*#]{1,32}")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9._-]{0,63}")
@@ -68,7 +69,7 @@ class DialPlan:
     def __init__(self, settings: Settings, has_dialog: Callable[[str], bool]) -> None:
         self._settings, self._has_dialog = settings, has_dialog
         self.trunks = [Trunk(name, trunk, settings.sip) for name, trunk in settings.trunks.items()]
-        loopback = TrunkSettings(allow=[ip_network("127.0.0.0/8"), ip_network("::1")])
+        loopback = TrunkSettings(allow=[ip_network(network) for network in LOOPBACK])
         self._sources = [*self.trunks, Trunk(None, loopback, settings.sip)]
         self.named = {name: self._named_destination(name, to) for name, to in settings.destinations.items()}
         used = {f"routes.{number}": dialog for number, dialog in settings.routes.items()}
