@@ -13,6 +13,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 COMMAND = Path(sys.executable).with_name("cordboard")
 START_S = 600  # A first start compiles the kernels and renders the prompts, perhaps on a busy machine.
 
@@ -69,17 +71,14 @@ class Server:
         ready = self.wait_for_log(r"(?s)Dial:\s+sip:\S+:(\d+).*?console at (http://\S+:(\d+))\S*\n", START_S)
         self.sip_port, self.url, self.http_port = int(ready[1]), ready[2], int(ready[3])
 
-    def children(self, containing=""):
-        """The ids of its child processes whose command line has `containing` (Linux)."""
-        pids = [
-            pid
-            for file in Path(f"/proc/{self.pid}/task").glob("*/children")
-            for pid in file.read_text().split()
-        ]
-        return [int(pid) for pid in pids if containing in Path(f"/proc/{pid}/cmdline").read_text()]
+    def processes(self):
+        """The control process and all below it."""
+        control = psutil.Process(self.pid)
+        return [control, *control.children(recursive=True)]
 
     def workers(self):
-        return self.children("cordboard.server.media.worker")
+        alive = (process for process in self.processes() if process.status() != psutil.STATUS_ZOMBIE)
+        return [process for process in alive if "cordboard.server.media.worker" in process.cmdline()]
 
     def stop(self):
         """Stop it as Ctrl-C does, and return its exit status."""

@@ -55,7 +55,7 @@ class Latch:
                 self._settle(self.source)
 
     def admits(self, source: Address, packet: Packet, quiet: bool) -> bool:
-        """Judge a sound packet from elsewhere than `self.source`; `quiet` says that the latter has stopped."""
+        """Judge a sound packet from elsewhere than `self.source`; `quiet` says that that has stopped."""
         if source != self._promised:
             if not self._armed or not (self._hosts is None or source[0] in self._hosts):
                 return False
