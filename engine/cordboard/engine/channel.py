@@ -1,80 +1,101 @@
 """One call's audio: what comes in is cleaned and listened to, and prompts go out."""
 
-import collections
+import logging
 
 from cordboard.engine.audio import FRAME_MS, Samples, silence
-from cordboard.engine.echo import EchoCanceller
-from cordboard.engine.listener import Listener
+from cordboard.engine.ear import Ear
 from cordboard.engine.messages import Command, Event, Heard, Listen, Play, PromptStopped
-from cordboard.engine.tones import ToneDetector
-from cordboard.engine.turn import Input, Listening, Playing, Recording
+from cordboard.engine.turn import Listening, Playing, Recording
 
 _SILENCE = silence(FRAME_MS)
-_TYPE_AHEAD_KEYS = 64
+_SECRET_TAIL_MS = 1000  # A secret's echo, or its last key, may still be on its way.
+
+log = logging.getLogger("cordboard.engine")
 
 
 class Channel:
     def __init__(self) -> None:
-        self.output: Samples | None = None
-        self.secret = False
-        self._canceller, self._tones, self._listener = EchoCanceller(), ToneDetector(), Listener()
+        self.output: Samples | None = None  # The frame to send after a step; None for silence.
+        self._ear = Ear()
         self._turn: Playing | Listening | Recording | None = None
-        self._keys = collections.deque[str](maxlen=_TYPE_AHEAD_KEYS)
         self._frame, self._lost, self._held = _SILENCE, False, False
-        self._signals_keys = False
-        self._now_ms = 0
+        self._in_secret = False
+        self._secret_until_ms = 0
+
+    @property
+    def secret(self) -> bool:
+        """Whether the audio and keys of this moment must stay out of recordings."""
+        return self._in_secret or self._ear.now_ms < self._secret_until_ms
 
     def command(self, command: Command) -> None:
         self.cancel()
-        self.secret = isinstance(command, Play | Listen) and command.secret
+        self._in_secret = isinstance(command, Play | Listen) and command.secret
         if isinstance(command, Play):
-            self._turn = Playing(command)
+            self._turn = Playing(command, self._ear)
         elif isinstance(command, Listen):
-            if not command.type_ahead:
-                self._keys.clear()
-            self._turn = Listening(command, self._listener, self._now_ms)
+            self._turn = Listening(command, self._ear)
         else:
-            self._turn = Recording(command)
+            self._turn = Recording(command, self._ear)
 
     def cancel(self) -> None:
-        self._turn = None
-        self._listener.cancel()
+        self._end_turn()
+        self._ear.listener.cancel()
 
     def push(self, frame: Samples, lost: bool = False) -> None:
+        """Give the caller's next 20 ms, before a step. A `lost` frame was concealed, not received."""
         self._frame, self._lost = frame, lost
 
     def press(self, key: str) -> None:
-        self._signals_keys = True
-        self._keys.append(key)
+        """Give a key that was signalled. If its tone is in the audio too, it counts once."""
+        if not self._held:
+            self._ear.keys.add_signal(key, self._ear.now_ms)
 
     def hold(self, held: bool) -> None:
-        if self._held and not held and self._turn:
-            self._turn.player.rewind()
+        """On hold nothing is played, heard or timed. Afterwards a question is asked again."""
+        if self._held and not held:
+            self._ear.forget_line()
+            if isinstance(self._turn, Listening):
+                self._turn = Listening(self._turn.listen, self._ear)
+            elif self._turn:
+                self._turn.player.pause()
+                self._turn.player.resume()
         self._held = held
 
     def slip(self, samples: int) -> None:
-        self._canceller.slip(samples)
+        """The jitter buffer has added (+) or dropped (-) this much received audio."""
+        self._ear.canceller.slip(samples)
 
     def end_speech(self) -> Heard:
         """End a `Listen` now, as the end of a recording does."""
         assert isinstance(self._turn, Listening)
-        turn, self._turn = self._turn, None
-        return turn.finish(self._now_ms)
+        heard = self._turn.finish()
+        self._end_turn()
+        return heard
 
     def step(self) -> Event | None:
-        self._now_ms += FRAME_MS
-        frame = self._canceller.process(_SILENCE if self._held else self._frame, self.output, self._lost)
-        may_be_caller = self._canceller.caller_present
-        key = self._tones.process(frame)
-        if key and may_be_caller and not self._signals_keys:
-            self._keys.append(key)
-        self._listener.hear(frame, may_be_caller and not self._tones.sounding, self._lost)
-        self._frame, self._lost, self.output = _SILENCE, False, None
-        if self._turn is None or self._held:
+        ear, turn, played = self._ear, self._turn, self.output
+        ear.now_ms += FRAME_MS
+        self.output = None
+        if self._held:
             return None
-        event = self._turn.step(Input(frame, may_be_caller, self._keys, self._now_ms))
+        frame, lost, self._frame, self._lost = self._frame, self._lost, _SILENCE, False
+        ear.hear(frame, played, lost)
+        try:
+            ear.listener.hear(ear.frame, ear.may_be_caller, lost)
+            event = turn.step() if turn else None
+        except Exception as error:  # Whatever the recognizer's fault, this call and the others go on.
+            log.exception("The recognizer failed")
+            ear.replace_listener()
+            if isinstance(turn, Listening):
+                turn.go_on_by_keypad(f"{type(error).__name__}: {error}")
+            event = None
         if event is None:
-            self.output = self._turn.player.next_frame()
+            self.output = turn.player.next_frame() if turn else None
         elif not isinstance(event, PromptStopped):
-            self._turn = None
+            self._end_turn()
         return event
+
+    def _end_turn(self) -> None:
+        if self._in_secret:
+            self._secret_until_ms = self._ear.now_ms + _SECRET_TAIL_MS
+        self._turn, self._in_secret = None, False

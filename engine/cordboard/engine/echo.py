@@ -20,6 +20,7 @@ _PLAYED_SAMPLES = MAX_DELAY + (_FIT_FRAMES + 2) * FRAME_SAMPLES + REACH
 _REFIT_AGES = (4, 10, 20, 36)  # In frames of audible echo: a young path is fitted again as evidence grows.
 _PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
 _BETTER_DB = 3  # The same for a better fit of the known path.
+_ONSET_FRAMES, _TALKING_FRAMES = 3, 6  # Loud frames that make a caller present, and talking.
 _FAINT = 10 ** (-56 / 10)  # Nothing below this power is worth a search, or is a caller.
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
 
@@ -87,7 +88,9 @@ class _Puzzle:
 class EchoCanceller:
     def __init__(self) -> None:
         self.caller_present = True  # False where echo, or its residue, explains the last frame.
-        self.caller_loud = False  # While echo is possible: the frame stood well above both residue and noise.
+        self._loud = (
+            0  # A bit for each recent frame that stood well above residue and noise, the latest lowest.
+        )
         self._played = _Tape(_PLAYED_SAMPLES, FRAME_SAMPLES)
         self._heard = _Tape(_FIT_FRAMES * FRAME_SAMPLES, FRAME_SAMPLES)
         self._left_powers = _Tape(_FIT_FRAMES, 1)
@@ -103,6 +106,15 @@ class EchoCanceller:
         self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
         self._left = _SILENCE
 
+    @property
+    def caller_talking(self) -> bool:
+        """Whether enough of the last quarter second was neither echo nor noise to stop a prompt for."""
+        return (self._loud & 0xFFF).bit_count() >= _TALKING_FRAMES
+
+    def echo_source(self) -> Samples:
+        """Return the audio played so lately that it may be coming back now."""
+        return self._played.last(_ECHO_FRAMES * FRAME_SAMPLES if self._since_played <= _ECHO_FRAMES else 0)
+
     def slip(self, samples: int) -> None:
         """The jitter buffer has added (+) or dropped (-) received audio, and moved the echo by as much."""
         self._forget_history()
@@ -114,7 +126,7 @@ class EchoCanceller:
         if played is None:
             self._since_played += 1
             if self._since_played > _ECHO_FRAMES:
-                self.caller_present, self.caller_loud = True, False
+                self.caller_present, self._loud = True, 0
                 return heard
         else:
             if self._since_played > _ECHO_FRAMES:
@@ -135,7 +147,6 @@ class EchoCanceller:
 
     def _conceal(self, heard: Samples, sent: Samples) -> Samples:
         """A concealed frame repeats old echo, which no filter predicts; repeat the cleaned frame instead."""
-        self.caller_loud = False
         self._heard.add(_SILENCE)
         self._left_powers.add(1)
         if self._rival:
@@ -172,13 +183,17 @@ class EchoCanceller:
         elif self._path and echoing and self._age in _REFIT_AGES:
             self._fit(sent, self._path.delay + int(np.abs(self._path.head()).argmax()), self._usable)
 
+        self._judge(frame, audible)
+        return frame.left
+
+    def _judge(self, frame: Cancelled, audible: float) -> None:
         # Until the call's first echo has had time to return, a sound is the caller only once searches fail.
         unproven = not self._path and 0 < self._since_first_sound < _ECHO_FRAMES
-        self.caller_present = frame.excess >= 0.2 * frame.power
-        if unproven and self._puzzle.sounding_frames < 5:
-            self.caller_present = False
-        self.caller_loud = self.caller_present and frame.excess > audible
-        return frame.left
+        foreign = frame.excess >= 0.2 * frame.power and not (unproven and self._puzzle.sounding_frames < 5)
+        self._loud = (self._loud << 1 | (foreign and frame.excess > audible)) & 0xFF_FFFF
+        # A lost packet or a changed path leaks echo too, but for a frame or two.
+        echoing = unproven or self._rival or frame.echo_power > self._floor.power
+        self.caller_present = foreign and (not echoing or self._loud.bit_count() >= _ONSET_FRAMES)
 
     def _try_rival(
         self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled, audible: float

@@ -19,7 +19,7 @@ Doubles = npt.NDArray[np.float64]
 
 
 def find_delay(heard: Samples, played: Samples, shape: Samples | None = None) -> tuple[float, float]:
-    """Return the delay at which `played`, filtered by `shape`, is most like `heard`, and their correlation."""
+    """Return the delay at which `played`, filtered by `shape`, is most like `heard`, and how alike (0-1)."""
     whitener = _whitener(heard)
     heard = _filtered(heard, whitener)
     taps = whitener if shape is None else np.convolve(whitener, shape)
@@ -31,17 +31,14 @@ def find_delay(heard: Samples, played: Samples, shape: Samples | None = None) ->
 
 def fit_path(heard: Samples, noise: Samples, played: Samples, delay: float, drift: float) -> EchoPath:
     """Fit a path to whole frames, trusting each the less the more `noise`, or caller, it seems to hold."""
-    sent = np.concatenate(
-        [delayed(played, delay - drift * len(noise) + heard.size, TAPS)]
-        + [
-            delayed(played, delay + (FRAME_SAMPLES - drift) * age, FRAME_SAMPLES) for age in range(len(noise))
-        ][::-1]
-    )
+    step = FRAME_SAMPLES - drift
+    pieces = [delayed(played, delay + step * age, FRAME_SAMPLES) for age in range(len(noise), -1, -1)]
+    sent = np.concatenate(pieces)[FRAME_SAMPLES - TAPS :]
     taps, noise, unexplained = _fit(heard, sent, noise)
     spectra = fft.rfft(sent[TAPS:].reshape(-1, FRAME_SAMPLES) * _TAPER, 512)
     evidence = (1 / noise) @ np.square(np.abs(spectra)) / TAPS
     gain = float(taps @ taps) + 1e-9
-    # A little that is left over is the codec's noise. Much of it is a room, whose long tail is yet to be learnt.
+    # A little left over is the codec's noise. Much is a room, whose long tail is yet to be learnt.
     room = min(unexplained * (0.1 + 300 * unexplained), 0.5)
     doubt = 1 / (1 / gain + evidence) + gain * room
     return EchoPath(played, delay, drift, taps, doubt.astype(np.float32))

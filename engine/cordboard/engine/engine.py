@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 
-from cordboard.engine.audio import frames
+from cordboard.engine.audio import FRAME_SAMPLES, frames
 from cordboard.engine.channel import Channel
+from cordboard.engine.ear import Ear
 from cordboard.engine.grammar.graph import WordGraph
 from cordboard.engine.messages import Event
 from cordboard.engine.network import compile_network
@@ -19,11 +20,18 @@ def _warm_up() -> None:
     graph = WordGraph.of_phrases([["a"]])
     graph.pronunciations["a"] = [(1,)]
     recognizer = Recognizer(compile_network(graph), Normalizer())
-    for frame in frames(np.random.default_rng(0).normal(0, 0.1, 4000).astype(np.float32)):
+    noise = np.random.default_rng(0).normal(0, 0.1, 4000).astype(np.float32)
+    for frame in frames(noise):
         recognizer.take(frame, 0)
     recognizer.run()
     recognizer.hypotheses(0)
     recognizer.search.unfinished()
+
+    # A prompt and its echo, a pause, and the prompt again.
+    ear, prompt = Ear(), np.pad(noise, (10 * FRAME_SAMPLES, 4 * FRAME_SAMPLES))
+    for sound in (prompt, np.zeros(2 * noise.size, np.float32), prompt):
+        for heard, played in zip(frames(np.roll(sound, 300) / 4), frames(sound), strict=True):
+            ear.hear(heard, played if played.any() else None, False)
 
 
 class Engine:

@@ -24,7 +24,8 @@ _HIGH_TWIST = 10 ** (6.5 / 10)
 _PURITY = 0.72  # The two tones' share of all power.
 _DETUNING = 0.025  # Q.24: 1.5% off is a key, 3.5% off is none.
 _PRESS_HOPS = 5  # Q.24: 40 ms is a key, 23 ms is none.
-_RELEASE_HOPS = 7  # Q.24: 40 ms is a pause, 10 ms is none; nor is one lost packet.
+_RELEASE_HOPS = 7  # Q.24: 40 ms is a pause, 10 ms is none.
+_BRIDGED_FRAMES = 2  # A press goes on through this many lost ones.
 
 _HELD, _CANDIDATE, _RUN, _GAP, _LOW_TURN, _HIGH_TURN, _LOW_PHASE, _HIGH_PHASE = range(8)
 
@@ -38,12 +39,16 @@ def key_tone(key: str, ms: float = 80, level_db: float = -16) -> Samples:
 
 class ToneDetector:
     def __init__(self) -> None:
-        self.sounding = False  # The last frame held a key's tone, or what may be the start of one.
+        self.sounding = False  # The last frame held a key's tone.
         self._audio = np.zeros(_SIZE - _HOP + FRAME_SAMPLES, np.float32)
+        self._lost = 0
         self._state = np.array([-1.0, -1, 0, 0, 0, 0, 0, 0])
 
-    def process(self, frame: Samples) -> str | None:
+    def process(self, frame: Samples, lost: bool = False) -> str | None:
         """Return a key once for each press, about 35 ms into it."""
+        self._lost = self._lost + 1 if lost else 0
+        if 0 < self._lost <= _BRIDGED_FRAMES and self.sounding:
+            return None
         key, self.sounding = _detect(frame, self._audio, self._state)
         return KEYS[key] if key >= 0 else None
 

@@ -1,14 +1,13 @@
 """One command in progress. Each `step` takes 20 ms and returns an event, if there is one."""
 
 import collections
-from typing import NamedTuple
 
 import numpy as np
 
 from cordboard.engine.activity import Activity
 from cordboard.engine.audio import FRAME_MS, Samples, silence
+from cordboard.engine.ear import Ear
 from cordboard.engine.keypad import KeyEntry
-from cordboard.engine.listener import Listener
 from cordboard.engine.messages import (
     BargeIn,
     Event,
@@ -23,118 +22,163 @@ from cordboard.engine.messages import (
 from cordboard.engine.player import Player
 from cordboard.engine.result import Bands
 
-_ONSET_FRAMES = 5
-_RECORD_MARGIN_FRAMES = 10
-
-
-class Input(NamedTuple):
-    frame: Samples
-    may_be_caller: bool
-    keys: collections.deque[str]  # A turn takes those that it uses.
-    now_ms: int
+_VERIFIED = Bands().reject
+_MOST_FALSE_STARTS = 2  # After these, the line is noisy, and only recognized speech stops the prompt.
+_VERDICT_MS = 1500  # A sound that lasts this long without a phone in it is noise.
+_MESSAGE_FRAMES = 5  # Less sound than this is no message.
+_MARGIN_FRAMES = 10
+_TONE_FRAMES = 3  # A key's tone sounds this long before it is known for one.
 
 
 class Playing:
-    def __init__(self, play: Play) -> None:
-        self._play = play
+    def __init__(self, play: Play, ear: Ear) -> None:
+        self._play, self._ear = play, ear
         self.player = Player(play.audio)
 
-    def step(self, heard: Input) -> Event | None:
-        if self.player.done or (self._play.interruptible and heard.keys):
-            return Played(self.player.played_ms)
-        return None
+    def step(self) -> Event | None:
+        if self.player.playing and not (self._play.interruptible and self._ear.keys.waiting):
+            return None
+        return Played(self.player.played_ms)
 
 
 class Recording:
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record, ear: Ear) -> None:
+        self._record, self._ear = record, ear
         self.player = Player(record.prompt)
         self._activity = Activity()
+        self._before = collections.deque[Samples](maxlen=_MARGIN_FRAMES)
         self._frames: list[Samples] = []
         self._spoken: list[int] = []
 
-    def step(self, heard: Input) -> Event | None:
-        self._activity.hear(heard.frame, heard.may_be_caller)
-        if not self.player.done:
-            heard.keys.clear()
+    def step(self) -> Event | None:
+        ear, record = self._ear, self._record
+        keyed = bool(ear.keys.waiting)
+        ear.keys.waiting.clear()
+        self._activity.hear(ear.frame, ear.may_be_caller)
+        if self.player.playing:
+            self._before.append(ear.frame)
             return None
-        self._frames.append(heard.frame)
+        if keyed:
+            return self._message(max(len(self._frames) - _TONE_FRAMES, 0))
+        self._frames.append(ear.frame)
+        size = len(self._frames)
         if self._activity.audible:
-            self._spoken.append(len(self._frames))
-        record, spoken = self._record, self._spoken if len(self._spoken) >= _ONSET_FRAMES else []
-        quiet_ms = (len(self._frames) - (spoken[-1] if spoken else 0)) * FRAME_MS
-        limit_ms = record.pause_ms if spoken else record.no_input_ms
-        if not heard.keys and quiet_ms < limit_ms and len(self._frames) * FRAME_MS < record.max_ms:
-            return None
-        heard.keys.clear()
-        if not spoken:
+            self._spoken.append(size)
+        if len(self._spoken) >= _MESSAGE_FRAMES:
+            over = (size - self._spoken[-1]) * FRAME_MS >= record.pause_ms
+        else:
+            over = size * FRAME_MS >= record.no_input_ms
+        return self._message(size) if over or size * FRAME_MS >= record.max_ms else None
+
+    def _message(self, size: int) -> Recorded:
+        spoken = [frame for frame in self._spoken if frame <= size]
+        if len(spoken) < _MESSAGE_FRAMES:
             return Recorded(silence(0))
-        first, last = max(0, spoken[0] - _RECORD_MARGIN_FRAMES), spoken[-1] + _RECORD_MARGIN_FRAMES
-        return Recorded(np.concatenate(self._frames[first:last]))
+        before = len(self._before)
+        first, last = max(spoken[0] - _MARGIN_FRAMES, -before), min(spoken[-1] + _MARGIN_FRAMES, size)
+        return Recorded(np.concatenate([*self._before, *self._frames][before + first : before + last]))
 
 
 class Listening:
-    def __init__(self, listen: Listen, listener: Listener, now_ms: int) -> None:
-        self._listen, self._listener, self._started_ms = listen, listener, now_ms
+    def __init__(self, listen: Listen, ear: Ear) -> None:
+        self.listen, self._ear = listen, ear
         self.player = Player(listen.prompt)
-        self._entry = KeyEntry(listen)
+        self._network = listen.network
         self._by_voice = self._barged_in = False
-        self._last_key_ms: int | None = None
-        self._prompt_end_ms = now_ms
-        self._onset = 0
+        self._entry: KeyEntry | None = None
+        self._fault: str | None = None
+        self._false_starts = 0
+        self._started_ms = self._waiting_since_ms = ear.now_ms
+        if not listen.type_ahead:
+            ear.keys.waiting.clear()
 
-    def step(self, heard: Input) -> Event | None:
-        listen, listener, player = self._listen, self._listener, self.player
-        playing = not player.done and not player.paused
-        if playing:
-            self._prompt_end_ms = heard.now_ms
+    def step(self) -> Event | None:
+        ear, listen = self._ear, self.listen
+        if self.player.playing:
+            self._waiting_since_ms = ear.now_ms + FRAME_MS
             if listen.barge_in is BargeIn.OFF:
+                if not listen.type_ahead:
+                    ear.keys.waiting.clear()
                 return None
-        while heard.keys and not self._entry.finished:
-            self._entry.press(heard.keys.popleft())
-            self._last_key_ms = heard.now_ms
-        if self._last_key_ms is not None:
-            listener.cancel()
-            if playing:
-                return self._stop_prompt()
-            if self._entry.finished or heard.now_ms - self._last_key_ms >= listen.timers.inter_key_ms:
-                return self.finish(heard.now_ms)
-            return None
-        if listen.network is not None and not self._by_voice:
+        if self._entry or ear.keys.waiting:
+            return self._take_keys()
+        if self._network is not None and not self._by_voice:
             self._by_voice = True
-            listener.begin(listen.network, listen.timers)
-        if playing and self._by_voice:
-            self._onset = self._onset + 1 if listener.loud else 0
-            speech = self._onset >= _ONSET_FRAMES or listener.speech_start is not None
-            if listener.confidence >= Bands().reject or (speech and listen.barge_in is BargeIn.SPEECH):
-                return self._stop_prompt()
-            self._by_voice = not listener.finished
-        elif self._by_voice and listener.finished:
-            return self.finish(heard.now_ms)
-        elif player.paused and not listener.busy:
-            player.paused = self._barged_in = False
-        elif listener.speech_start is None:
-            late_ms = heard.now_ms - self._prompt_end_ms - listen.timers.no_input_ms
-            if late_ms >= (listen.timers.no_match_ms * 2 if listener.busy else 0):
-                return self.finish(heard.now_ms)
+            ear.listener.begin(self._network, listen.timers)
+        if self._by_voice and ear.listener.busy:
+            return self._follow_sound()
+        if self.player.paused:
+            self._resume()
+        elif ear.now_ms - self._waiting_since_ms >= listen.timers.no_input_ms and not self.player.playing:
+            return self.finish()
         return None
 
-    def _stop_prompt(self) -> PromptStopped:
-        self.player.paused = self._barged_in = True
-        return PromptStopped(self.player.played_ms)
+    def go_on_by_keypad(self, fault: str) -> None:
+        self._network, self._by_voice, self._fault = None, False, fault
 
-    def finish(self, now_ms: int) -> Heard:
-        listener = self._listener
-        hypotheses = listener.finish()
+    def finish(self) -> Heard:
+        ear, listener = self._ear, self._ear.listener
+        hypotheses = listener.finish() if self._by_voice else ()
         start = listener.speech_start if self._by_voice else None
         return Heard(
             hypotheses=hypotheses,
-            keys=None if self._last_key_ms is None else self._entry.keys,
+            keys=self._entry.keys if self._entry else None,
             spoke=start is not None,
-            barged_in=self._barged_in,
+            barged_in=self._barged_in or self.player.playing,
             played_ms=self.player.played_ms,
             started_ms=self._started_ms,
-            speech_start_ms=None if start is None else start * FRAME_MS,
-            speech_end_ms=None if start is None else listener.speech_end * FRAME_MS,
-            ended_ms=now_ms,
+            speech_start_ms=None if start is None else ear.call_ms(start),
+            speech_end_ms=None if start is None else ear.call_ms(listener.speech_end),
+            ended_ms=ear.now_ms,
+            fault=self._fault,
         )
+
+    def _take_keys(self) -> Event | None:
+        ear, listen = self._ear, self.listen
+        if not self._entry:
+            self._entry, self._by_voice = KeyEntry(listen), False
+            ear.listener.cancel()
+        while ear.keys.waiting and not self._entry.finished:
+            self._entry.press(ear.keys.waiting.popleft())
+            self._waiting_since_ms = ear.now_ms
+        if self.player.playing:
+            return self._stop_prompt()
+        if self._entry.full:
+            ear.keys.forgive(listen.finish_key, ear.now_ms + listen.timers.inter_key_ms)
+        if self._entry.finished or ear.now_ms - self._waiting_since_ms >= listen.timers.inter_key_ms:
+            return self.finish()
+        return None
+
+    def _follow_sound(self) -> Event | None:
+        listener, player, timers = self._ear.listener, self.player, self.listen.timers
+        on_speech = self.listen.barge_in is BargeIn.SPEECH
+        spoke, answered = listener.speech_start is not None, listener.confidence >= _VERIFIED
+        if listener.finished:
+            if answered or on_speech or not (player.playing or player.paused):
+                return self.finish()
+            self._by_voice = False  # It was no answer: listen afresh.
+            listener.cancel()
+            return None
+        waited_ms = self._ear.now_ms - self._waiting_since_ms
+        if player.playing:
+            # The recognizer speaks only at pauses, too late for a caller who expects to be let in.
+            talking = self._ear.canceller.caller_talking and self._false_starts < _MOST_FALSE_STARTS
+            if answered or (on_speech and (spoke or (talking and listener.loud))):
+                return self._stop_prompt()
+        elif not spoke and player.paused:
+            if waited_ms >= _VERDICT_MS:
+                self._resume()
+                self._false_starts = _MOST_FALSE_STARTS
+        elif not spoke and waited_ms >= timers.no_input_ms + _VERDICT_MS:
+            return self.finish()
+        return None
+
+    def _stop_prompt(self) -> PromptStopped:
+        self.player.pause()
+        self._barged_in = True
+        return PromptStopped(self.player.played_ms)
+
+    def _resume(self) -> None:
+        self.player.resume()
+        self._barged_in = False
+        self._false_starts += 1
