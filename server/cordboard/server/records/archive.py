@@ -144,7 +144,7 @@ def _newest(wanted: CallFilter) -> sa.Select[Any]:
         query = query.where(calls.c.dialog == wanted.dialog)
     if text := (wanted.search or "").strip():
         parties = (column.icontains(text, autoescape=True) for column in (calls.c.caller, calls.c.dialled))
-        query = query.where(sa.or_(calls.c.id == text, *parties))
+        query = query.where(sa.or_(calls.c.id.startswith(text, autoescape=True), *parties))
     if wanted.troubled:
         query = query.where((calls.c.failed_turns > 0) | (calls.c.ended_by == Party.SERVER.value))
     if wanted.since:

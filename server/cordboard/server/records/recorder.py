@@ -22,7 +22,10 @@ from cordboard.server.media.messages import MarkKind, Tapped
 from cordboard.server.records.facts import Ended, Fact, Party, Started
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL takes no NUL, and UTF-8 no lone surrogate.
-_NUMBER = re.compile(r"\d(?:[ ,./:-]*\d)+")
+# Numbers, and what a confirmation reads back.
+_PARTICULARS = re.compile(
+    r"\d(?:[ ,./:-]*\d)+|(?<=I heard ).+(?=\. Is that right)|(?<=Did you mean ).+(?=\?)"
+)
 
 
 class CallRecorder:
@@ -134,10 +137,14 @@ class CallRecorder:
         self._emit(("event", row))
 
 
+def general_wording(prompt: str) -> str:
+    """Return the same text for prompts that differ only in one call's particulars."""
+    return _PARTICULARS.sub("…", prompt)
+
+
 @functools.lru_cache(1024)
 def _identify(dialog: str, prompt: str) -> tuple[str, str]:
-    """Return an id and a wording that are the same for prompts that differ only in their numbers."""
-    wording = _NUMBER.sub("…", plain(prompt))
+    wording = general_wording(plain(prompt))
     return hashlib.blake2b(f"{plain(dialog)}\n{wording}".encode(), digest_size=8).hexdigest(), wording
 
 

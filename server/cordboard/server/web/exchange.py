@@ -20,5 +20,8 @@ class Exchange(Protocol):
     async def originate(self, destination: str, dialog: str) -> str | Outcome:
         """Place a call. Once it is answered, start the dialog in the background and return the leg's id."""
 
+    async def dial(self, parent: MediaLeg, destination: str, ring_s: float) -> MediaLeg | Outcome:
+        """Place a second call for a browser leg, near enough to be bridged with it."""
+
     async def hang_up(self, leg_id: str) -> bool:
         """End a call as `Party.OPERATOR`; return False if there is no such live call here."""

@@ -50,7 +50,7 @@ class BrowserCalls:
         if len(self._legs) >= MOST_CALLS:
             raise Overloaded(f"there are {MOST_CALLS} browser calls already")
         gateway = await self.gateway()
-        leg = BrowserLeg(gateway, await self._pool.open(), dialog)
+        leg = BrowserLeg(self._exchange, gateway, await self._pool.open(), dialog)
         self._legs[leg.id] = leg
         order = {"host": self._host, "ice_servers": self.ice_servers}
         gateway.send([leg.id, "open", order | {"sdp": offer, "port": leg.media.port}])
