@@ -23,6 +23,7 @@ _APOLOGIES = {
 _MOST_OFFERS = 3
 _LEAST_SHARE = 0.25  # Of the belief that is left after a denial; below it, asking again is quicker.
 _MOST_REPEATS = 3
+_UNHEARD_MS = 600
 
 
 class NoAnswer(Exception):
@@ -75,7 +76,10 @@ class Question(Generic[T]):
                 raise GoBack
             if answer is not None and not isinstance(answer, Command):
                 return answer
-            if answer is Command.REPEAT and (repeats := repeats + 1) <= _MOST_REPEATS:
+            # Speech over a prompt's first words is mostly the end of the last answer, and no failure.
+            unheard = result.barged_in and result.played_ms < _UNHEARD_MS and result.status is Status.NOMATCH
+            unheard = unheard and not (result.by_keypad or failures or repeats)
+            if (unheard or answer is Command.REPEAT) and (repeats := repeats + 1) <= _MOST_REPEATS:
                 lead = ""
                 continue
             if result.barged_in and result.status is Status.NOMATCH:  # Noise must not cut off every attempt.

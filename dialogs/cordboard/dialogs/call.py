@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from cordboard.dialogs.asking import Question
 from cordboard.dialogs.commands import Command
-from cordboard.dialogs.demonstration import DemonstrationParty
+from cordboard.dialogs.demonstration import DemonstrationLeg, DemonstrationParty
 from cordboard.dialogs.leg import HungUp, Leg, Outcome
 from cordboard.dialogs.secrecy import HIDDEN
 from cordboard.dialogs.session import Holding, Session
@@ -26,7 +26,7 @@ T = TypeVar("T")
 class Call:
     """One party. Once it has gone, every coroutine here but `hang_up` raises `HungUp`."""
 
-    def __init__(self, leg: Leg, session: Session) -> None:
+    def __init__(self, leg: Leg, session: Session, holding: Holding | None = None) -> None:
         self.id = leg.id
         self.caller = leg.caller
         self.dialled = leg.dialled
@@ -39,8 +39,7 @@ class Call:
         self.ended = False  # Known to be over: a step has found the party gone, or we have let it go.
         self._leg = leg
         self._session = session
-        self._holding = Holding(self._hold)
-        session.join(self._holding)
+        self._holding = holding or session.join(Holding(self._hold))
 
     async def say(self, prompt: Prompt, *, interruptible: bool = False, secret: bool = False) -> None:
         """Play a prompt to its end, or, if it is `interruptible`, until a key is pressed."""
@@ -142,12 +141,14 @@ class Call:
 
     async def dial(self, destination: str, *, ring_s: float = 30) -> "Call | Outcome":
         """Call a second party, who can be asked questions before `bridge`. This one is asked to hold."""
-        async with self._session.using(None):
+        # The demonstration party is overheard on this line, which then needs no holding phrase.
+        shared = self._holding if isinstance(self._leg, DemonstrationLeg) else None
+        async with self._session.using(shared):
             leg = await self._leg.dial(destination, ring_s)
         self.note(
             "dial", destination=destination, outcome=leg if isinstance(leg, Outcome) else Outcome.ANSWERED
         )
-        return leg if isinstance(leg, Outcome) else Call(leg, self._session)
+        return leg if isinstance(leg, Outcome) else Call(leg, self._session, shared)
 
     async def bridge(self, other: "Call") -> float:
         """Let two parties talk until either hangs up, and return the seconds that they had."""

@@ -5,6 +5,7 @@ import contextlib
 import os
 import pickle
 import pkgutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -59,6 +60,8 @@ class Process:
 
 
 def serve(name: str) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals all at once, while calls drain.
+    os.nice(5)  # On a shared core, audio comes first.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not get among the replies.
     function = pkgutil.resolve_name(name)

@@ -55,9 +55,12 @@ def _cover(words: list[str], known: Container[str]) -> list[Piece] | None:
     while start < len(words):
         for end in range(min(len(words), start + _LONGEST_PHRASE_WORDS), start, -1):
             text, pause_ms = _piece(words[start:end])
-            plain = re.sub("[?!]$", ".", text)
-            if found := next((form for form in (text, plain, plain.lower()) if form in known), None):
-                pieces.append((found, pause_ms))
+            word = text.rstrip(".?!")
+            word = word if word in figures.WORDS else word.lower()
+            if word in figures.WORDS and (pause_ms or len(word) < len(text)):
+                text = f"{word}."
+            if text in known or word in figures.WORDS:
+                pieces.append((text if text in known else word, pause_ms))
                 start = end
                 break
         else:
@@ -66,10 +69,9 @@ def _cover(words: list[str], known: Container[str]) -> list[Piece] | None:
 
 
 def wording(piece: str) -> str:
-    """Return what the voice is given. A comma keeps it from dropping its pitch in mid-sentence."""
+    """Return what the voice is given."""
     text = "".join(figures.split(piece))
-    text = re.sub(rf"\b({'|'.join(_RESPELLED)})\b", lambda found: _RESPELLED[found[0]], text)
-    return text if text.endswith((".", "?", "!")) else f"{text},"
+    return re.sub(rf"\b({'|'.join(_RESPELLED)})\b", lambda found: _RESPELLED[found[0]], text)
 
 
 def fixed_pieces(template: str) -> Iterator[str]:

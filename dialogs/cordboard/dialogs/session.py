@@ -55,9 +55,10 @@ class Session:
         self._users: dict[Holding | None, int] = {None: 0}  # For each party, the steps that have its line.
         self._deadline: asyncio.Timeout | None = None
 
-    def join(self, holding: Holding) -> None:
+    def join(self, holding: Holding) -> Holding:
         self._users[holding] = 0
         holding.begin()
+        return holding
 
     def close(self) -> None:
         for holding in filter(None, self._users):

@@ -5,8 +5,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
+from piper.patch_voice_with_alignment import add_alignment_output
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples, frames, resample, silence, speech_level_db
 from cordboard.engine.errors import CordboardError
@@ -16,6 +18,11 @@ _PEAK = 0.9
 _SILENCE_DB = 40  # Below the loudest frame.
 # No random variation: pieces that are joined must match, and a test must hear the same on every run.
 _MANNER = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0)
+# Voices learn from sentences, and some babble when given a lone word. So it is said after this, and cut out.
+_BEFORE = "The answer that I get,"
+# A piece that goes on is cut from before this, so it keeps the pace and pitch of running speech.
+_AFTER = "times four."
+_SHORT_PHONEMES = 16
 
 
 @functools.cache
@@ -25,15 +32,29 @@ def _load(model: Path) -> PiperVoice:
     options.enable_cpu_mem_arena = False  # The arena would keep the memory of the longest sentence.
     try:
         config = PiperConfig.from_dict(json.loads(Path(f"{model}.json").read_bytes()))
-        return PiperVoice(onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]), config)
+        graph = onnx.load(model)
+        if len(graph.graph.output) == 1:
+            add_alignment_output(graph)
+        session = onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+        return PiperVoice(session, config)
     except Exception as error:  # onnxruntime's errors share no base class.
         raise CordboardError(f"cannot load the voice {model}: {' '.join(repr(error).split())}") from None
+
+
+def _sentence(voice: PiperVoice, phonemes: list[str]) -> Samples:
+    before = voice.phonemize(_BEFORE)[0] if len(phonemes) < _SHORT_PHONEMES else []
+    after = [] if "".join(phonemes).rstrip()[-1:] in ",.?!" else [" ", *voice.phonemize(_AFTER)[0]]
+    ids = voice.phonemes_to_ids(before + phonemes + after)
+    audio, lengths = voice.phoneme_ids_to_audio(ids, _MANNER, include_alignments=True)
+    starts = np.cumsum([0, *lengths])  # A phoneme has two ids, and the sentence two more at its start.
+    end = starts[-2 * len(after)] if after else None
+    return np.asarray(audio[starts[2 * len(before)] : end], np.float32)
 
 
 def speak(model: Path, text: str) -> Samples:
     """Return `text` at the line's rate and level, with no silence at its ends."""
     voice = _load(model)
-    chunks = [chunk.audio_float_array for chunk in voice.synthesize(text, _MANNER)]
+    chunks = [_sentence(voice, phonemes) for phonemes in voice.phonemize(text) if phonemes]
     if not chunks:
         return silence(0)
     audio = resample(np.concatenate(chunks), voice.config.sample_rate)

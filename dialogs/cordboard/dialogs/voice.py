@@ -31,7 +31,7 @@ Prompt = Part | Sequence["Prompt"]  # Text, a sound file, a recording, or severa
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 MAX_PROMPT_CHARACTERS = 5000
 _HUB_REPOSITORY = "rhasspy/piper-voices"
-_RENDERING = 2  # Raise this when the synthesizer's output changes, to leave stored pieces behind.
+_RENDERING = 4  # Raise this when the synthesizer's output changes, to leave stored pieces behind.
 _RECENT_BYTES = 64 << 20
 _KIT = [Path(__file__).with_name(f"{name}.py") for name in ("asking", "call", "demonstration", "runner")]
 
