@@ -152,7 +152,7 @@ class ReplayLeg(LocalLeg):
         kind, row = fact
         if kind == "turn":
             self.today.append(line := answer_line(row))
-            self._in_step = not self._answered or line == answer_line(dict(self._answered))
+            self._in_step = not self._answered or line == answer_line(vars(self._answered))
         elif kind == "event":
             self._prompt = row["detail"].get("text", self._prompt)
             self.today += filter(None, [event_line(row["kind"], row["detail"])])

@@ -41,7 +41,7 @@ def transcript(call: CallDetail) -> list[Line]:
     for event in call.events:
         lines.append(event_line(event.kind, event.detail))
         if event.detail.get("listening") and turns and turns[0].prompt == event.detail["text"]:
-            lines.append(answer_line(dict(turns.pop(0))))
+            lines.append(answer_line(vars(turns.pop(0))))
     return list(filter(None, lines))
 
 
