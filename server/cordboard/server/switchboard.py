@@ -52,6 +52,9 @@ class Switchboard:
         self._connect(leg, dialog, outbound=True)
         return leg.id
 
+    async def dial(self, parent: MediaLeg, destination: str, ring_s: float) -> MediaLeg | Outcome:
+        return await self.agent.originate(destination, ring_s, parent=parent)
+
     async def hang_up(self, leg_id: str) -> bool:
         if leg := self.legs.get(leg_id):
             leg.drop("hung up from the console", Party.OPERATOR)

@@ -98,4 +98,4 @@ class MediaLeg(abc.ABC):
             with contextlib.suppress(HungUp):
                 await self.pause(self._spoke_until + TAIL_S - time.monotonic())
         finally:
-            self.drop("the dialog hung up", Party.DIALOG)
+            self.drop("finished", Party.DIALOG)
