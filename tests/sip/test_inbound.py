@@ -250,6 +250,27 @@ async def test_glare_with_our_refresh_by_reinvite(rig):
     assert (await phone.invite(body=sdp("sendonly"))).status == 200 and not leg.gone.is_set()
 
 
+async def test_a_refused_refresh_is_tried_again_in_time(rig):
+    phone, leg = await rig.call("Session-Expires: 96", "Allow: UPDATE")
+    await rig.clock.skip(48)
+    phone.reply(await phone.expect("UPDATE"), 500)
+    await rig.clock.skip(12)
+    phone.reply(await phone.expect("UPDATE"), 422, "Min-SE: 600")
+    assert (update := await phone.expect("UPDATE")).get("session-expires") == "600;refresher=uac"
+    phone.reply(update, 405)
+    phone.reply(await phone.expect("INVITE"), 100)
+    await rig.clock.skip(64)
+    assert leg.end_reason == "the session refresh failed"
+    await rig.assert_clean()
+
+
+async def test_a_flood_of_requests_spares_live_calls(rig, monkeypatch):
+    monkeypatch.setattr("cordboard.server.sip.endpoint.MOST_TRANSACTIONS", 3)
+    (phone, _), other = await rig.call(), rig.phone()
+    assert [(await other.ask("OPTIONS")).status for _ in range(4)] == [200, 200, 503, 503]
+    assert (await phone.ask("BYE")).status == 200
+
+
 async def test_a_call_has_a_longest_length(idle_rig):
     rig = await idle_rig.start("sip.max_call_s = 20")
     phone, _ = await rig.call()

@@ -98,6 +98,12 @@ async def test_only_listed_destinations_are_reached(carrier, destination):
     assert not await phone.waiting() and not await carrier.waiting()
 
 
+async def test_a_trunk_can_prefix_numbers_and_fix_the_caller_id(idle_rig):
+    carrier = await with_carrier(idle_rig, 'dial_prefix = "+1"\ncaller_id = "+14125550111"')
+    *_, invite = await dialling(carrier)
+    assert (invite.uri.user, invite.sender.uri.user) == ("+14125550123", "+14125550111")
+
+
 async def test_a_second_leg_is_answered_and_ends_with_the_first(carrier):
     phone, task, invite = await dialling(carrier)
     assert (invite.uri.user, invite.sender.uri.user) == ("4125550123", "4125550100")

@@ -36,6 +36,7 @@ def test_good_settings_as_windows_saves_them(check, tmp_path):
         ('sip.certificate = "missing.pem"', "sip.certificate: Path does not point to a file"),
         ('sip.certificate = "cordboard.toml"', "cannot load cordboard.toml as a PEM certificate"),
         ('sip.private_key = "cordboard.toml"', "need a `certificate`"),
+        ('voice = "./nowhere"', "cannot load the voice"),
         ("[trunks.pbx]", "trunks.pbx: give `host`"),
         ('trunks.pbx.host = "127.0.0.2:5060"', "the port goes in `port`"),
         (TRUNK + "register = true", "need a `username`"),

@@ -84,10 +84,11 @@ async def test_tls_clients_can_be_made_to_prove_themselves(idle_rig, tmp_path, s
     rig = await idle_rig.start('sip = { certificate = "server.pem", client_ca_file = "client.pem" }')
     with contextlib.suppress(*() if shown else (OSError,)):
         phone, stream = await connect(rig, context(ssl.PROTOCOL_TLS_CLIENT, ours, shown and tmp_path / shown))
+        phone.uri = "sips:menu@cordboard.test"
         phone.request("INVITE", body=sdp())
         await until(lambda: stream.closed or len(stream.messages) == 2)
         stream.transport.abort()
-    assert bool(rig.agent.legs) == bool(shown)
+    assert [leg.talk.contact[:6] for leg in rig.agent.legs.values()] == ["<sips:"] * bool(shown)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cordboard.dialogs.app import load_app
 from cordboard.dialogs.services import load_services
+from cordboard.dialogs.voice import find_model
 from cordboard.server.settings import load_settings
 from cordboard.server.sip.transport import server_tls
 from cordboard.server.sip.trunk import DialPlan
@@ -22,6 +23,8 @@ def run(args: argparse.Namespace) -> None:
     dialogs = load_app(args.app) if args.app else load_services(settings.services, folder)
     plan = DialPlan(settings, dialogs.__contains__)
     server_tls(settings.sip)
+    if settings.voice:
+        find_model(settings.voice)
     print(f"Dialogs: {', '.join(dialogs)}")
     for name, trunk in settings.trunks.items():
         sources = ", ".join(str(source) for source in (trunk.host, *trunk.allow) if source)

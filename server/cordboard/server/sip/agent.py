@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from cordboard.dialogs.leg import Outcome
+from cordboard.server.media.leg import MediaLeg
 from cordboard.server.media.pool import MediaPool, Overloaded
 from cordboard.server.settings import Settings
 from cordboard.server.sip.conversation import CAPABILITIES, EXTENSIONS, METHODS, Conversation
@@ -96,10 +97,10 @@ class Agent:
         await self.endpoint.close()
 
     async def originate(
-        self, destination: str, ring_s: float = 30, caller: str | None = None, parent: SipLeg | None = None
+        self, destination: str, ring_s: float = 30, caller: str | None = None, parent: MediaLeg | None = None
     ) -> SipLeg | Outcome:
         """Place a call. With a `parent`, the two can be bridged, and ringing stops when the parent ends."""
-        found = self.plan.destination(destination, parent.talk.trunk if parent else None)
+        found = self.plan.destination(destination, parent.talk.trunk if isinstance(parent, SipLeg) else None)
         if not found:
             return Outcome.NOT_ALLOWED
         trunk, transports = found.trunk, self.endpoint.transports

@@ -34,6 +34,10 @@ class Conversation:
     @property
     def contact(self) -> str:
         host, port = self.endpoint.transports.advertised_to(self.flow)
+        if self.flow.transport == "tls" and (
+            self.dialog.asked_for_sips or self.dialog.next_hop.scheme == "sips"
+        ):
+            return f"<{sip_uri(self.user, host, port).replace('sip', 'sips', 1)}>"  # §12.1.1
         return f"<{sip_uri(self.user, host, port, self.flow.transport)}>"
 
     async def request(

@@ -20,6 +20,7 @@ class Dialog:
     local_cseq: int = 0
     remote_cseq: int = -1
     established: bool = False
+    asked_for_sips: bool = False
 
     @classmethod
     def answering(cls, invite: Request) -> "Dialog":
@@ -33,6 +34,7 @@ class Dialog:
             remote_tag=invite.sender.tag,
             routes=_route_set(invite),
             remote_cseq=invite.cseq[0],
+            asked_for_sips=invite.uri.scheme == "sips",
             established=True,
         )
 

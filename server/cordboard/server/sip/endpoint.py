@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from cordboard.server.sip.fields import ParseError, host_port, split
+from cordboard.server.sip.fields import ParseError, host_port, printable, quoted, split
 from cordboard.server.sip.message import (
     MAX_MESSAGE_BYTES,
     NO_HEADERS,
@@ -25,7 +25,7 @@ from cordboard.server.sip.transport import Peer, Transports
 
 log = logging.getLogger(__name__)
 
-MOST_TRANSACTIONS = 50_000
+MOST_TRANSACTIONS = 50_000  # Requests within calls get as many again, so that a flood spares them.
 T = TypeVar("T")
 
 
@@ -133,7 +133,7 @@ class Incoming:
 
     def refuse(self, error: Refusal | ParseError) -> None:
         refusal = error if isinstance(error, Refusal) else Refusal(400, str(error))
-        warning = {"warning": f'399 cordboard "{refusal}"'} if str(refusal) else {}
+        warning = {"warning": f"399 cordboard {quoted(printable(str(refusal)))}"} if str(refusal) else {}
         self.respond(refusal.status, {**refusal.headers, **warning})
         if self.request.method == "INVITE":
             caller, dialled = self.request.sender.uri.number, self.request.uri.number
@@ -268,7 +268,7 @@ class Endpoint:
             self.send(request.response(513), peer)
         elif served := self.served.get(_server_key(request)):
             served.resend()
-        elif len(self.served) >= MOST_TRANSACTIONS:
+        elif len(self.served) >= MOST_TRANSACTIONS * (2 if request.recipient.tag else 1):
             self.send(request.response(503, self._retry_after), peer)
         elif request.method == "INVITE" and invite and invite.transaction.status < 300:
             self.send(request.response(482), peer)  # The same call, by a second path (§8.2.2.2).

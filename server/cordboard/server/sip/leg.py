@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from cordboard.dialogs.leg import HungUp, Leg, Outcome
 from cordboard.server.media.leg import MediaLeg
 from cordboard.server.media.session import MediaSession
-from cordboard.server.records.facts import Party
+from cordboard.server.records.facts import Party, SipMessage
 from cordboard.server.sip.conversation import CAPABILITIES, Conversation
 from cordboard.server.sip.endpoint import Incoming, Outgoing, Refusal, now_ms
 from cordboard.server.sip.fields import ParseError
 from cordboard.server.sip.message import SDP, Message, Request, Response
 from cordboard.server.sip.negotiation import Negotiation, NotAcceptable
 from cordboard.server.sip.session_timer import MIN_SESSION_S, SessionTimer, min_session_s, too_brief
-from cordboard.server.sip.trace import Traced
+from cordboard.server.sip.transaction import GIVE_UP_MS
 from cordboard.server.sip.transfer import Transfer
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class SipLeg(MediaLeg):
         self._limit = loop.call_later(agent.settings.sip.max_call_s, self.drop, "the call reached its limit")
 
     @property
-    def trace(self) -> list[Traced]:
+    def trace(self) -> list[SipMessage]:
         return self.talk.trace.messages
 
     async def wait_ended(self) -> None:
@@ -233,11 +233,16 @@ class SipLeg(MediaLeg):
                     self._offering = False
                 self.talk.endpoint.spawn(self.talk.acknowledge(outgoing.request, response))
 
+        def limit(outgoing: Outgoing) -> None:  # After a 100, an INVITE has no timer of its own.
+            asyncio.get_running_loop().call_later(GIVE_UP_MS / 1000, outgoing.cancel)
+
         headers = {"contact": self.talk.contact, **CAPABILITIES, **self.session_timer.request_headers()}
         if self._peer_updates:
             return await self.talk.request("UPDATE", headers)
         self._offering = True
-        response = await self.talk.request("INVITE", headers, self.negotiation.description, acknowledge)
+        response = await self.talk.request(
+            "INVITE", headers, self.negotiation.description, acknowledge, limit
+        )
         self._offering = False
         if response.ok and response.body and not self.gone.is_set():
             self.take_answer(response)

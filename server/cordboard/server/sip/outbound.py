@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cordboard.dialogs.leg import Outcome
+from cordboard.server.media.leg import MediaLeg
 from cordboard.server.sip.conversation import CAPABILITIES, Conversation
 from cordboard.server.sip.endpoint import Outgoing
 from cordboard.server.sip.fields import number, printable
@@ -41,7 +42,7 @@ class Attempt:
         self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self._origin.endpoint.spawn(self._try_each(peers))
 
-    async def outcome(self, ring_s: float, parent: SipLeg | None) -> Outcome:
+    async def outcome(self, ring_s: float, parent: MediaLeg | None) -> Outcome:
         ends: list[asyncio.Future[Any]] = [
             asyncio.create_task(leg.gone.wait()) for leg in (self._leg, parent) if leg
         ]

@@ -45,11 +45,15 @@ class SessionTimer:
         return headers | {"require": "timer"} if supported else headers
 
     def handle_response(self, response: Response, now_ms: float) -> None:
-        """Take the final response to our INVITE or UPDATE (§7.2). Even a refusal shows a live peer."""
-        if response.status == 422:
-            self._least_s = max(self._least_s, min_session_s(response))
-        interval_s, refresher = session_expires(response)
-        self._restart(interval_s, refresher != "uas", now_ms)
+        """Take the final response to our INVITE or UPDATE (§7.2). A refusal still shows a live peer."""
+        if response.ok:
+            interval_s, refresher = session_expires(response)
+            self._restart(interval_s, refresher != "uas", now_ms)
+        elif response.status == 422 and min_session_s(response) > self._interval_s:
+            self._interval_s = self._least_s = min_session_s(response)
+            self.deadline_ms = now_ms
+        else:  # Try again before the peer's own timer runs out.
+            self.deadline_ms = now_ms + 1000 * self._interval_s / 8
 
     def _restart(self, interval_s: int | None, ours: bool, now_ms: float) -> None:
         self._interval_s = seconds = max(interval_s or self._interval_s, self._least_s)

@@ -87,6 +87,7 @@ class TrunkSettings(BaseModel):
     latching: Latching = Latching.SIGNALLING
     dialog: str | None = None
     dial: Annotated[list[str], OneOrMore] = []
+    dial_prefix: str = Field(default="", pattern=r"^\+?[0-9*#]*$")
     caller_id: UserPart | None = None
 
     @model_validator(mode="after")

@@ -2,8 +2,9 @@
 
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from cordboard.server.records.facts import SipMessage
 from cordboard.server.sip.digest import CREDENTIAL_HEADERS
 from cordboard.server.sip.fields import ParseError, printable
 from cordboard.server.sip.message import SDP, Message
@@ -34,20 +35,15 @@ def redacted(message: Message) -> str:
     return _URI_PASSWORD.sub(r"\1...@", _SDP_KEY.sub(r"\1...", text))[:MOST_CHARACTERS].rstrip()
 
 
-@dataclass(frozen=True, slots=True)
-class Traced:
-    at: float  # Unix time.
-    sent: bool
-    text: str
-
-
 class Trace:
     """Keeps a long call's first and last messages. Retransmissions are left out."""
 
     def __init__(self) -> None:
-        self.messages: list[Traced] = []
+        self.messages: list[SipMessage] = []
+        self._began = time.monotonic()
 
     def add(self, message: Message, sent: bool) -> None:
         if len(self.messages) == MOST_MESSAGES:
             del self.messages[MOST_MESSAGES // 2]
-        self.messages.append(Traced(time.time(), sent, redacted(message)))
+        at_ms = round(1000 * (time.monotonic() - self._began))
+        self.messages.append(SipMessage(at_ms, sent, redacted(message)))

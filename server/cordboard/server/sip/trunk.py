@@ -109,7 +109,8 @@ class DialPlan:
         user = _user_part(text)
         for trunk in sorted(self.trunks, key=lambda trunk: trunk is not preferred) if user else ():
             if any(fnmatchcase(user, pattern) for pattern in trunk.settings.dial):
-                return Destination(trunk, trunk.uri(user))
+                prefix = trunk.settings.dial_prefix if user.isdigit() else ""
+                return Destination(trunk, trunk.uri(prefix + user))
         return None
 
     def _named_destination(self, name: str, text: str) -> Destination:
