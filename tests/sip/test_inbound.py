@@ -256,7 +256,8 @@ async def test_a_refused_refresh_is_tried_again_in_time(rig):
     phone.reply(await phone.expect("UPDATE"), 500)
     await rig.clock.skip(12)
     phone.reply(await phone.expect("UPDATE"), 422, "Min-SE: 600")
-    assert (update := await phone.expect("UPDATE")).get("session-expires") == "600;refresher=uac"
+    update = await phone.expect("UPDATE")
+    assert update.get("session-expires") == "600;refresher=uac"
     phone.reply(update, 405)
     phone.reply(await phone.expect("INVITE"), 100)
     await rig.clock.skip(64)

@@ -60,7 +60,10 @@ request_route {{
     if (t_precheck_trans()) exit;
     t_check_trans();
     if ($rU == "4125550123") {{
-        if (!pv_proxy_authenticate("carrier", "open sesame", "0")) {{ proxy_challenge("carrier", "1"); exit; }}
+        if (!pv_proxy_authenticate("carrier", "open sesame", "0")) {{
+            proxy_challenge("carrier", "1");
+            exit;
+        }}
         $ru = "sip:4125550123@127.0.0.1:{callee_port}";
     }} else if (!lookup("location")) {{ sl_send_reply("404", "Not Registered"); exit; }}
     record_route();

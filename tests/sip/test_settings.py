@@ -1,9 +1,17 @@
 """`cordboard check`, and through it the settings."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from cordboard.server.cli import main
+from cordboard.server.media.settings import MediaSettings
+from cordboard.server.settings import Settings
+from cordboard.server.sip.settings import SipSettings, TrunkSettings
+from sip.certificates import write_certificate
 
+DOCS = Path(__file__).parents[2] / "docs"
 TRUNK = '[trunks.pbx]\nhost = "127.0.0.2"\n'
 
 
@@ -51,6 +59,20 @@ def test_good_settings_as_windows_saves_them(check, tmp_path):
 def test_a_mistake_gets_one_line_that_names_it(check, text, cause):
     status, output = check(text)
     assert status == 1 and cause in output and output.count("\n") == 1 and "hunter2" not in output
+
+
+def test_the_examples_in_the_trunk_guide(check, tmp_path, monkeypatch):
+    monkeypatch.setenv("PBX_PASSWORD", "secret")
+    (tmp_path / "key.pem").write_bytes(write_certificate(tmp_path / "fullchain.pem").read_bytes())
+    examples = re.findall(r"```toml\n(.*?)```", (DOCS / "trunks.md").read_text(), re.DOTALL)
+    assert examples and [output for status, output in map(check, examples) if status] == []
+
+
+def test_the_reference_has_every_setting():
+    models = Settings, SipSettings, TrunkSettings, MediaSettings
+    names = [field.alias or name for model in models for name, field in model.model_fields.items()]
+    reference = (DOCS / "settings.md").read_text()
+    assert [name for name in names if not re.search(rf"`\[?{name}\b", reference)] == []
 
 
 def test_a_broken_app(check, tmp_path):

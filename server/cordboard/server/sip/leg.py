@@ -224,7 +224,7 @@ class SipLeg(MediaLeg):
             elif updates and response.status in (405, 501):
                 self._peer_updates = False
             else:
-                self.take_response(response)
+                return self.take_response(response)
 
     async def _send_refresh(self) -> Response:
         def acknowledge(outgoing: Outgoing, response: Response) -> None:
