@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples
+from cordboard.engine.echo_evidence import SPEAKING, Evidence
 from cordboard.engine.echo_path import REACH, TAIL_SAMPLES, Cancelled, EchoPath
 from cordboard.engine.echo_search import LEAD, MAX_DELAY, TAPS, find_delay, fit_path
 
@@ -20,9 +21,9 @@ _PLAYED_SAMPLES = MAX_DELAY + (_FIT_FRAMES + 2) * FRAME_SAMPLES + REACH
 _REFIT_AGES = (4, 10, 20, 36)  # In frames of audible echo: a young path is fitted again as evidence grows.
 _PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
 _BETTER_DB = 3  # The same for a better fit of the known path.
-_ONSET_FRAMES, _TALKING_FRAMES = 3, 6  # Loud frames that make a caller present, and talking.
 _FAINT = 10 ** (-56 / 10)  # Nothing below this power is worth a search, or is a caller.
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
+_NONE = _SILENCE[:0]
 
 
 class _Tape:
@@ -88,9 +89,7 @@ class _Puzzle:
 class EchoCanceller:
     def __init__(self) -> None:
         self.caller_present = True  # False where echo, or its residue, explains the last frame.
-        self._loud = (
-            0  # A bit for each recent frame that stood well above residue and noise, the latest lowest.
-        )
+        self.evidence = Evidence()
         self._played = _Tape(_PLAYED_SAMPLES, FRAME_SAMPLES)
         self._heard = _Tape(_FIT_FRAMES * FRAME_SAMPLES, FRAME_SAMPLES)
         self._left_powers = _Tape(_FIT_FRAMES, 1)
@@ -103,13 +102,9 @@ class EchoCanceller:
         self._age = self._misses = 0
         self._rival: EchoPath | None = None
         self._rival_age = 0
+        self._beyond_rival = _NONE  # For each frame that it was fitted to, the power that cannot be echo.
         self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
         self._left = _SILENCE
-
-    @property
-    def caller_talking(self) -> bool:
-        """Whether enough of the last quarter second was neither echo nor noise to stop a prompt for."""
-        return (self._loud & 0xFFF).bit_count() >= _TALKING_FRAMES
 
     def echo_source(self) -> Samples:
         """Return the audio played so lately that it may be coming back now."""
@@ -126,7 +121,8 @@ class EchoCanceller:
         if played is None:
             self._since_played += 1
             if self._since_played > _ECHO_FRAMES:
-                self.caller_present, self._loud = True, 0
+                if self._since_played == _ECHO_FRAMES + 1:
+                    self.caller_present, self.evidence = True, Evidence()
                 return heard
         else:
             if self._since_played > _ECHO_FRAMES:
@@ -172,7 +168,7 @@ class EchoCanceller:
             if frame.power > 2 * heard_power:
                 frame = Cancelled(heard, heard_power, 0.0, frame.echo_power)
         self._floor.add(frame.power)
-        unexplained = failing or frame.excess > audible
+        unexplained = failing or frame.excess > (audible if self._path else max(audible / 2, _FAINT))
         if self._rival:
             frame = self._try_rival(self._rival, heard, sent, frame, audible)
         self._heard.add(heard)
@@ -188,12 +184,11 @@ class EchoCanceller:
 
     def _judge(self, frame: Cancelled, audible: float) -> None:
         # Until the call's first echo has had time to return, a sound is the caller only once searches fail.
-        unproven = not self._path and 0 < self._since_first_sound < _ECHO_FRAMES
+        unproven = not self._path and self._since_first_sound < _ECHO_FRAMES
         foreign = frame.excess >= 0.2 * frame.power and not (unproven and self._puzzle.sounding_frames < 5)
-        self._loud = (self._loud << 1 | (foreign and frame.excess > audible)) & 0xFF_FFFF
-        # A lost packet or a changed path leaks echo too, but for a frame or two.
-        echoing = unproven or self._rival or frame.echo_power > self._floor.power
-        self.caller_present = foreign and (not echoing or self._loud.bit_count() >= _ONSET_FRAMES)
+        echo = frame.echo_power > self._floor.power
+        self.evidence.add(foreign and frame.excess > audible, echo)
+        self.caller_present = foreign and self.evidence.stirring
 
     def _try_rival(
         self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled, audible: float
@@ -206,6 +201,8 @@ class EchoCanceller:
         refit = self._path and abs(self._path.delay - rival.delay) < LEAD
         if self._lead_db > (_BETTER_DB if refit else _PROOF_DB):
             if not refit:
+                if np.count_nonzero(self._beyond_rival > audible) < SPEAKING:
+                    self.evidence = Evidence()  # What seemed to be the caller was this echo.
                 self._usable = min(self._usable, self._puzzle.frames) if self._path else self._usable
                 self._age, self._puzzle = 0, _Puzzle()
             self._path, self._misses, self._rival, self._lead_db = rival, 0, None, 0
@@ -213,8 +210,10 @@ class EchoCanceller:
         if self._rival_age > 12 + self._lead_db:
             self._rival, self._lead_db = None, 0
         if gain_db < 4:
-            return frame
-        return (trial if self._path else frame)._replace(excess=0.0)
+            return frame._replace(echo_power=trial.echo_power) if gain_db > 1 else frame
+        return (
+            trial._replace(excess=0.0) if self._path else Cancelled(heard, frame.power, 0.0, trial.echo_power)
+        )
 
     def _search(self, sent: Samples) -> None:
         heard = self._heard.last(min(self._puzzle.frames, _SEARCH_FRAMES) * FRAME_SAMPLES)
@@ -223,7 +222,7 @@ class EchoCanceller:
             delay, match = find_delay(heard, sent, self._path.head()[:TAPS])
             jump = delay - self._path.delay
             if abs(jump) >= 0.5 and match > 0.7:
-                self._rival, self._rival_age = self._path.moved(sent, jump), 0
+                self._rival, self._beyond_rival, self._rival_age = self._path.moved(sent, jump), _NONE, 0
                 return
             if abs(jump) < 0.5 and not young and self._puzzle.frames < 10:
                 return  # The echo is where it was, under the caller's voice.
@@ -234,5 +233,6 @@ class EchoCanceller:
     def _fit(self, sent: Samples, peak_delay: float, frames: int) -> None:
         frames = min(frames, _FIT_FRAMES)
         heard, noise = self._heard.last(frames * FRAME_SAMPLES), self._left_powers.last(frames)
-        self._rival = fit_path(heard, noise, sent, peak_delay - LEAD, self._path.drift if self._path else 0.0)
+        drift = self._path.drift if self._path else 0.0
+        self._rival, self._beyond_rival = fit_path(heard, noise, sent, peak_delay - LEAD, drift)
         self._rival_age = 0

@@ -39,6 +39,7 @@ _REVERSED = np.array([int(f"{index:08b}"[::-1], 2) for index in range(_HALF)])
 _BANDS = 8
 _BAND_EDGES = np.array([0, 28, 44, 64, 92, 128, 170, 214, _BINS])
 _MARGIN = 4  # How far above the expected residue a band must be to hold something else.
+_SPREAD = 0.05  # A loudspeaker that distorts moves this share of the echo into any band.
 _LEAST_LEAK, _FIRST_LEAK, _MOST_LEAK = 0.002, 0.1, 0.25
 
 _DELAY, _DRIFT, _DELAY_VAR, _COVARIANCE, _DRIFT_VAR = range(5)
@@ -197,14 +198,16 @@ def _power(value: np.complex64) -> np.float32:
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _excess(error: Spectra, echo: Spectra, doubt: Samples, bands: Samples, floor: float) -> float:
     """Return the power beyond each band's expected residue, and learn what share of its echo a band leaks."""
-    excess = 0.0
+    excess = distorted = 0.0
+    for k in range(_BINS):
+        distorted += _SPREAD * _power(echo[k]) / (_HALF * _WINDOW)
     for band in range(_BANDS):
         left = echoed = doubted = 0.0
         for k in range(_BAND_EDGES[band], _BAND_EDGES[band + 1]):
             left += _power(error[k]) / (_HALF * FRAME_SAMPLES)
             echoed += _power(echo[k]) / (_HALF * _WINDOW)
             doubted += doubt[k] / (_HALF * FRAME_SAMPLES)
-        envelope = bands[_ENVELOPE, band] = max(echoed, 0.5 * bands[_ENVELOPE, band], 1e-12)
+        envelope = bands[_ENVELOPE, band] = max(echoed + distorted, 0.6 * bands[_ENVELOPE, band], 1e-12)
         leak = bands[_LEAK, band]
         excess += max(left - _MARGIN * (leak * envelope + min(doubted, envelope)), 0)
         if envelope > 4 * floor:

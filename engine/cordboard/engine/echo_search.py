@@ -29,19 +29,24 @@ def find_delay(heard: Samples, played: Samples, shape: Samples | None = None) ->
     return _best_match(products, heard, played, shape is not None)
 
 
-def fit_path(heard: Samples, noise: Samples, played: Samples, delay: float, drift: float) -> EchoPath:
-    """Fit a path to whole frames, trusting each the less the more `noise`, or caller, it seems to hold."""
+def fit_path(
+    heard: Samples, noise: Samples, played: Samples, delay: float, drift: float
+) -> tuple[EchoPath, Samples]:
+    """Fit a path to whole frames, trusting each the less the more `noise`, or caller, it seems to hold.
+
+    Return with it, for each frame, the power that is too much for the echo and a room's reverberation of it.
+    """
     step = FRAME_SAMPLES - drift
     pieces = [delayed(played, delay + step * age, FRAME_SAMPLES) for age in range(len(noise), -1, -1)]
     sent = np.concatenate(pieces)[FRAME_SAMPLES - TAPS :]
-    taps, noise, unexplained = _fit(heard, sent, noise)
+    taps, noise, beyond, unexplained = _fit(heard, sent, noise)
     spectra = fft.rfft(sent[TAPS:].reshape(-1, FRAME_SAMPLES) * _TAPER, 512)
     evidence = (1 / noise) @ np.square(np.abs(spectra)) / TAPS
     gain = float(taps @ taps) + 1e-9
     # A little left over is the codec's noise. Much is a room, whose long tail is yet to be learnt.
     room = min(unexplained * (0.1 + 300 * unexplained), 0.5)
     doubt = 1 / (1 / gain + evidence) + gain * room
-    return EchoPath(played, delay, drift, taps, doubt.astype(np.float32))
+    return EchoPath(played, delay, drift, taps, doubt.astype(np.float32)), beyond
 
 
 @numba.njit(cache=True, fastmath=True)
@@ -115,8 +120,8 @@ def _solve(upper: Doubles, target: Doubles) -> Doubles:
 
 
 @numba.njit(cache=True, fastmath=True)
-def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Samples, float]:
-    """Return the taps, each frame's leftover power, and the share of the echo that the taps leave."""
+def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Samples, Samples, float]:
+    """Return the taps, each frame's leftover power and the part beyond echo, and the share of echo left."""
     count = noise.size
     auto, cross = np.empty((count, TAPS), np.float32), np.empty((count, TAPS), np.float32)
     edges = np.empty((count + 1, TAPS), np.float32)
@@ -156,4 +161,8 @@ def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Sample
             left[frame] = _dot(part, part) / FRAME_SAMPLES + 1e-3 * heard_power[frame] + 1e-9
             if noise[frame] > 0.5:  # Lost frames stay out.
                 left[frame] = noise[frame]
-    return taps, left, count / (np.maximum(heard_power / left - 1, 0).sum() + 1e-9)
+    beyond, envelope = np.zeros(count, np.float32), 0.0
+    for frame in range(count):
+        envelope = max(heard_power[frame] - left[frame], 0.6 * envelope)
+        beyond[frame] = min(left[frame], heard_power[frame]) - 3 * envelope
+    return taps, left, beyond, count / (np.maximum(heard_power / left - 1, 0).sum() + 1e-9)

@@ -84,7 +84,7 @@ class Listening:
         self.listen, self._ear = listen, ear
         self.player = Player(listen.prompt)
         self._network = listen.network
-        self._by_voice = self._barged_in = False
+        self._by_voice = self._spoke = self._barged_in = False
         self._entry: KeyEntry | None = None
         self._fault: str | None = None
         self._false_starts = 0
@@ -153,16 +153,20 @@ class Listening:
         listener, player, timers = self._ear.listener, self.player, self.listen.timers
         on_speech = self.listen.barge_in is BargeIn.SPEECH
         spoke, answered = listener.speech_start is not None, listener.confidence >= _VERIFIED
+        evidence = self._ear.canceller.evidence
+        if evidence.only_echo and not self._spoke:
+            self._listen_afresh()
+            return None
+        self._spoke = spoke
         if listener.finished:
             if answered or on_speech or not (player.playing or player.paused):
                 return self.finish()
-            self._by_voice = False  # It was no answer: listen afresh.
-            listener.cancel()
+            self._listen_afresh()
             return None
         waited_ms = self._ear.now_ms - self._waiting_since_ms
         if player.playing:
             # The recognizer speaks only at pauses, too late for a caller who expects to be let in.
-            talking = self._ear.canceller.caller_talking and self._false_starts < _MOST_FALSE_STARTS
+            talking = evidence.talking and self._false_starts < _MOST_FALSE_STARTS
             if answered or (on_speech and (spoke or (talking and listener.loud))):
                 return self._stop_prompt()
         elif not spoke and player.paused:
@@ -172,6 +176,10 @@ class Listening:
         elif not spoke and waited_ms >= timers.no_input_ms + _VERDICT_MS:
             return self.finish()
         return None
+
+    def _listen_afresh(self) -> None:
+        self._ear.listener.cancel()
+        self._by_voice = self._spoke = False
 
     def _stop_prompt(self) -> PromptStopped:
         self.player.pause()
