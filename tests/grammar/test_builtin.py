@@ -71,6 +71,8 @@ def value_of(grammar, text):
         (YesNo(), "not correct", False),
         (YesNo(), "I don't think that's correct", False),
         (YesNo(), "I do not accept", False),
+        (YesNo(), "is that correct?", None),
+        (YesNo(), "I'm not sure that's right", None),
         (YesNo(), "right, okay, sure", None),
         (Digits(), "one five two one three", "15213"),
         (Digits(), "oh double five triple nine", "055999"),
@@ -178,7 +180,7 @@ def test_every_word_is_in_the_dictionary(grammar):
     assert {arc.word for arc in grammar.voice_graph().arcs} - {None} <= dictionary().keys()
 
 
-@pytest.mark.parametrize("grammar", [g for g in EVERY_KIND if g != CardNumber()], ids=repr)
+@pytest.mark.parametrize("grammar", [g for g in EVERY_KIND if g not in (CardNumber(), YesNo())], ids=repr)
 def test_random_answers_mean_the_same_when_read_back(grammar):
     walker, chance = Walker(grammar.voice_graph()), random.Random(1)
     values = [grammar.interpret(words) for _ in range(25) if (words := walker.sample(chance))]
@@ -244,6 +246,15 @@ def test_any_of_tells_which_grammar_matched():
     assert value_of(grammar, "one five back") is None
     assert grammar.interpret_keys("0") == Matched("command", "operator")
     assert grammar.read_back(Matched("agreed", False)) == "no"
+
+
+def test_spellings_that_look_like_words_are_preferred():
+    name, jumble = ["s.", "m.", "i.", "t.", "h."], ["f.", "m.", "i.", "p.", "h."]
+    letters = Letters()
+    assert letters.prior(name) > letters.prior(jumble)
+    assert letters.prior(["sierra", *name[1:]]) == letters.prior(name)
+    assert AnyOf(agreed=YesNo(), name=letters).prior(name) == letters.prior(name)
+    assert Letters(word=False).prior(name) == Alphanumeric().prior(name) == letters.prior(["yes"]) == 0
 
 
 def test_built_ins_by_name():

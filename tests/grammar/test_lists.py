@@ -81,6 +81,7 @@ def test_synonyms_weights_and_keys():
         (lambda: Choice(["--"]), "no word to say"),
         (lambda: Choice([5]), "is not text"),
         (lambda: Choice({1: "Sales", 2: "sales"}), "means both 1 and 2"),
+        (lambda: Choice({1: "José A. Ruiz-Paz", 2: "JOSE A RUIZ PAZ"}), "means both 1 and 2"),
         (lambda: Choice(["a"], keys={"1": "b"}), "not one of the choices"),
         (lambda: Choice(["a"], weights={"a": 0}), "above 0"),
         (lambda: Choice(map(str, range(200_001))), "at most 200,000"),

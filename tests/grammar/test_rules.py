@@ -35,6 +35,8 @@ def load(tmp_path):
     ("source", "text", "value"),
     [
         (ABNF + "$main = call $who; $who = AT&T | 3M | José;", "call three m", "call 3M"),
+        (ABNF + "$main = from Rome $GARBAGE to Oslo;", "from Rome let me see to Oslo", "from Rome to Oslo"),
+        (ABNF + "$main = from (Rome $GARBAGE | Bern) to Oslo;", "from Bern let me see to Oslo", None),
         (ABNF + "$main = a cat;", "A cat", "a cat"),
         (ABNF + "$main = yes {Y} | no {N};", "well no", "N"),
         (ABNF + "$main = one {out = 1};", "one", 1),

@@ -49,7 +49,7 @@ def _whole(width: int) -> Expression:
 def _width(minimum: float | Decimal, maximum: float | Decimal) -> int:
     if not -LIMIT < minimum <= maximum < LIMIT:
         raise CordboardError("the minimum must not be above the maximum, and both must be under a trillion")
-    return len(str(int(max(abs(minimum), abs(maximum)))))
+    return len(str(max(-int(minimum), int(maximum))))
 
 
 def _heard_width(width: int) -> int:

@@ -45,6 +45,12 @@ class AnyOf(Grammar[Matched]):
                 return Matched(name, value)
         return None
 
+    def prior(self, words: Sequence[str]) -> float:
+        if not any(grammar.prior(words) for grammar in self.grammars.values()):
+            return 0.0
+        matched = self.interpret(words)
+        return self.grammars[matched.name].prior(words) if matched else 0.0
+
     def read_back(self, value: object) -> str:
         return self.grammars[value.name].read_back(value.value) if isinstance(value, Matched) else str(value)
 

@@ -10,13 +10,14 @@ from typing import Any, TypeVar, overload
 from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.graph import END, START, WordGraph
-from cordboard.engine.grammar.text import LESSER_READING, readings
+from cordboard.engine.grammar.text import LESSER_READING, readings, to_words
 
 MAX_PHRASES = 200_000
 MAX_PHRASE_CHARACTERS = 300
 
 T = TypeVar("T")
 _SAYABLE = re.compile("[A-Za-z0-9]")
+_ONLY_WORDS = re.compile("[A-Za-z ]+")
 _KEYS = re.compile("[0-9*#A-D]+")
 
 
@@ -80,7 +81,7 @@ class Choice(Grammar[T]):
             if value is None:
                 raise CordboardError("None cannot be the value of a choice: it stands for no match")
             for phrase in [phrases] if isinstance(phrases, str) else phrases:
-                owner = owners.setdefault(str(phrase).casefold(), value)
+                owner = owners.setdefault(_as_said(str(phrase)[:MAX_PHRASE_CHARACTERS]), value)
                 if owner != value:
                     raise BadPhrase(phrase, f"means both {owner!r} and {value!r}")
                 self._values[phrase] = value
@@ -166,3 +167,9 @@ class Choice(Grammar[T]):
 
     def read_back(self, value: object) -> str:
         return self._names.get(value) or str(value)
+
+
+def _as_said(phrase: str) -> str:
+    """Return the same for phrases, such as "José" and "JOSE", that no caller could tell apart."""
+    words = phrase.lower().split() if _ONLY_WORDS.fullmatch(phrase) else to_words(phrase)
+    return " ".join(words).replace(".", "") or phrase

@@ -44,7 +44,7 @@ _IN_NUMBERS = series(
     optional("oh"), Tag(" m"), _named(range(1, 13)), optional("oh"), Tag(" d"), _named(range(1, 32))
 )
 _FULL_DATE = series(
-    either(series(_MONTH_AND_DAY, optional("of", weight=-2)), series(_IN_NUMBERS, weight=-3)), _YEAR
+    either(series(_MONTH_AND_DAY, optional("of", weight=-2)), series(_IN_NUMBERS, weight=-5)), _YEAR
 )
 _ANY_DATE = either(
     _FULL_DATE,

@@ -12,7 +12,7 @@ from cordboard.engine.grammar.expression import (
     Tag,
     Word,
 )
-from cordboard.engine.grammar.graph import END, START, Arc, WordGraph
+from cordboard.engine.grammar.graph import END, OTHER_SPEECH, START, Arc, WordGraph
 
 MAX_PARTS = 500_000
 MAX_DEPTH = 200
@@ -43,15 +43,17 @@ class _Builder:
         match expression:
             case Word(text):
                 self._add(source, target, text, weight)
-            case Tag() | Garbage():
+            case Tag():
                 self._add(source, target, None, weight)
+            case Garbage():
+                after = self.graph.add_state()  # Other paths to `target` must not take any speech.
+                self._add(source, after, OTHER_SPEECH, weight)
+                self._add(after, target, None, 0.0)
             case Series(items):
-                spoken = [item for item in items if not isinstance(item, Tag) and item is not NULL] or [
-                    Tag(None)
-                ]
+                spoken = [item for item in items if not isinstance(item, Tag) and item is not NULL]
                 for item in reversed(spoken[1:]):
                     target = self._entry(item, target)
-                self.link(spoken[0], source, target, weight + expression.weight)
+                self.link(spoken[0] if spoken else Tag(None), source, target, weight + expression.weight)
             case Either(options):
                 for option in options:
                     self.link(option, source, target, weight)

@@ -2,13 +2,15 @@
 
 import functools
 import string
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 from cordboard.engine.grammar.expression import Expression, Repeat, Tag, either, meanings, series
 from cordboard.engine.grammar.numerals import ONES
 from cordboard.engine.grammar.patterned import Patterned
 from cordboard.engine.grammar.strings import length_range, symbol_string
+from cordboard.engine.spelling import word_likeness
 
 _RADIO_ALPHABET = (  # noqa: SIM905
     "alpha,bravo,charlie,delta,echo,foxtrot,golf,hotel,india,juliet,kilo,lima,mike,november,oscar,papa,"
@@ -61,6 +63,7 @@ class Letters(Patterned[str]):
     _: KW_ONLY
     minimum: int = 1
     maximum: int | None = None
+    word: bool = True  # Spellings that look like words or names are preferred. Turn it off for codes.
     _key_pairs: ClassVar[dict[str, str]] = _KEY_PAIRS
 
     def __post_init__(self) -> None:
@@ -81,11 +84,20 @@ class Letters(Patterned[str]):
     def _keyed_value(self, keys: str) -> str:
         return "".join(self._key_pairs[keys[place : place + 2]] for place in range(0, len(keys), 2))
 
+    def prior(self, words: Sequence[str]) -> float:
+        if not self.word:
+            return 0.0
+        plain = all(word.endswith(".") for word in words)
+        letters = "".join(word[0] for word in words) if plain else self.interpret(words)
+        return word_likeness(letters.lower()) if letters and letters.isalpha() else 0.0
+
     def read_back(self, value: object) -> str:
         return ", ".join(ONES[int(symbol)] if symbol.isdigit() else symbol for symbol in str(value))
 
 
+@dataclass(frozen=True)
 class Alphanumeric(Letters):
     """Letters and digits, such as "B52X". On the keypad a digit is its key, then 0. "Oh" is the letter."""
 
+    word: bool = field(default=False, init=False, repr=False)
     _key_pairs: ClassVar[dict[str, str]] = _KEY_PAIRS | {f"{digit}0": digit for digit in string.digits}

@@ -18,7 +18,7 @@ _LENGTHS: _Options = {"length": int, "minimum": int, "maximum": int}
 _BUILT_INS: dict[str, tuple[Callable[..., Patterned[Any]], _Options]] = {
     "boolean": (builtin.YesNo, {}),
     "digits": (builtin.Digits, _LENGTHS | {"luhn": _flag}),
-    "letters": (builtin.Letters, _LENGTHS),
+    "letters": (builtin.Letters, _LENGTHS | {"word": _flag}),
     "alphanumeric": (builtin.Alphanumeric, _LENGTHS),
     "number": (builtin.Number, {"minimum": float, "maximum": float, "places": int}),
     "currency": (builtin.Currency, {"minimum": float, "maximum": float}),

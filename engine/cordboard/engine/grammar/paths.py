@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from cordboard.engine.grammar.graph import END, START, Arc, WordGraph
+from cordboard.engine.grammar.graph import END, OTHER_SPEECH, START, Arc, WordGraph
 
 _LONGEST_SAMPLE = 200  # Arcs.
 
@@ -14,13 +14,17 @@ class Walker:
     def __init__(self, graph: WordGraph) -> None:
         self._arcs: dict[int, dict[str | None, list[Arc]]] = defaultdict(lambda: defaultdict(list))
         for arc in graph.arcs:
-            self._arcs[arc.source][arc.word].append(arc)
+            self._arcs[arc.source][None if arc.word == OTHER_SPEECH else arc.word].append(arc)
+        self._free = {arc.target for arc in graph.arcs if arc.word == OTHER_SPEECH}
         self.start = self._closed([START])
 
     def after(self, states: frozenset[int], words: Sequence[str]) -> frozenset[int]:
         for word in words:
             states = self._closed(arc.target for state in states for arc in self._arcs[state].get(word, ()))
         return states
+
+    def after_other_speech(self, states: frozenset[int]) -> frozenset[int]:
+        return self._closed(states & self._free)
 
     def _closed(self, states: Iterable[int]) -> frozenset[int]:
         found = set(states)
@@ -46,5 +50,5 @@ class Walker:
             top = max(arc.weight for arc in arcs)
             [arc] = chance.choices(arcs, [math.exp((arc.weight - top) / 2) for arc in arcs])
             state = arc.target
-            words += [arc.word] if arc.word else []
+            words += [arc.word] if arc.word and arc.word != OTHER_SPEECH else []
         return tuple(words) if state == END else None

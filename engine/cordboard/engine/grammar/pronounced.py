@@ -48,6 +48,9 @@ class Pronounced(Grammar[T_co]):
     def interpret_keys(self, keys: str) -> T_co | None:
         return self.grammar.interpret_keys(keys)
 
+    def prior(self, words: Sequence[str]) -> float:
+        return self.grammar.prior(words)
+
     def read_back(self, value: object) -> str:
         return self.grammar.read_back(value)
 

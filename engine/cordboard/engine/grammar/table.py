@@ -32,7 +32,7 @@ def read_table(
     Commas, semicolons or tabs separate cells. Lines above the header, empty rows, other columns, and the case
     and punctuation of headings are ignored. `unheaded` names the columns of a file that plainly has none.
     """
-    text = decode(path, read_bytes(path, MAX_MEGABYTES))
+    text = decode(path, read_bytes(path, MAX_MEGABYTES)).replace("\0", "")  # Fixed-width exports pad.
     tops = {separator: _top(path, text, separator) for separator in _SEPARATORS}
     headers = [
         (separator, line, len(cells), places)
@@ -73,17 +73,17 @@ def read_table(
 
 
 def parse_number(cell: str) -> float:
-    """Read "2.5", "2,5" or "1e3". `ValueError` refuses the rest, and "1,234", which could be either."""
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
-        raise ValueError(f"{cell!r} is ambiguous; write it with no thousands mark and a decimal point")
+    """Read "2.5", "2,5" or "1e3". `ValueError` refuses the rest, and "1,234" or "1.234" as ambiguous."""
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}[,.]\d{3}", cell):
+        raise ValueError(f"{cell!r} is ambiguous; leave out a thousands mark, or add a 0 to decimals")
     if not _NUMBER.fullmatch(cell):
         raise ValueError(f"{cell!r} is not a plain number, such as 1234.5")
     return float(cell.replace(",", "."))
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that has text, with its first line and without the empty cells at its end."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for raw in reader:
@@ -91,21 +91,14 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
             while cells and not cells[-1]:
                 cells.pop()
             if cells and not cells[0].startswith("```"):
-                if reader.line_num > line and text.count('"') % 2:
-                    raise FileError(path, line, "a quotation mark is never closed")
                 yield line, cells
             line = reader.line_num + 1
-    except csv.Error as error:
-        raise FileError(path, line, str(error)) from None
+    except csv.Error:
+        raise FileError(path, line, "a quotation mark is never closed, or text follows it") from None
 
 
 def _top(path: Path, text: str, separator: str) -> list[tuple[int, list[str]]]:
-    return list(
-        itertools.islice(
-            _rows(path, text[:20_000] + '"' * (text.count('"', 0, 20_000) % 2), separator),
-            _HEADER_WITHIN_ROWS,
-        )
-    )
+    return list(itertools.islice(_rows(path, text[:20_000], separator, strict=False), _HEADER_WITHIN_ROWS))
 
 
 def _places(cells: list[str], columns: Columns) -> dict[str, int]:

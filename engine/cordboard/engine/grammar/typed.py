@@ -9,6 +9,7 @@ from cordboard.engine.grammar.paths import Walker
 from cordboard.engine.grammar.text import tokens
 
 T = TypeVar("T")
+_Path = tuple[tuple[str, ...], frozenset[int]]  # Words, and the states that they lead to.
 _KEPT_READINGS = 20
 _PAUSES = ("um", "uh")
 
@@ -24,15 +25,13 @@ def understand(grammar: Grammar[T], text: str) -> Understood[T] | None:
     written = tokens(text)
     found: list[tuple[int, int, tuple[str, ...]]] = []
     for start in range(len(written)):
-        paths: dict[tuple[str, ...], frozenset[int]] = {(): walker.start}
+        paths: list[_Path] = [((), walker.start)]
         for end in range(start, len(written)):
             longer = [
-                path
-                for words, states in paths.items()
-                for path in _extend(walker, words, states, *written[end])
+                path for words, states in paths for path in _extend(walker, words, states, *written[end])
             ]
-            paths = dict(longer[:_KEPT_READINGS])
-            found += [(start, end, words) for words, states in paths.items() if words and END in states]
+            paths = list(dict.fromkeys(longer))[:_KEPT_READINGS]
+            found += [(start, end, words) for words, states in paths if words and END in states]
             if not paths:
                 break
     refused: list[tuple[int, int]] = []
@@ -48,7 +47,7 @@ def understand(grammar: Grammar[T], text: str) -> Understood[T] | None:
 
 def _extend(
     walker: Walker, words: tuple[str, ...], states: frozenset[int], token: str, said: list[str]
-) -> list[tuple[tuple[str, ...], frozenset[int]]]:
+) -> list[_Path]:
     ways = [way.split() for way in said]
     if token.isdigit():
         singly = one_by_one(token).split()
@@ -57,4 +56,5 @@ def _extend(
         ways.append([f"{letter}." for letter in token.lower()])
     elif token.lower() in _PAUSES:
         ways.append([])
-    return [((*words, *way), reached) for way in ways if (reached := walker.after(states, way))]
+    paths = [((*words, *way), walker.after(states, way)) for way in ways]
+    return [path for path in [*paths, (words, walker.after_other_speech(states))] if path[1]]

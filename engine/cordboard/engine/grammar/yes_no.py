@@ -24,6 +24,9 @@ _SPOKEN = either(
     ),
     series(either("don't", "do not", "won't", "will not", "can't"), meanings({"accept": "2"}), weight=-2),
     series(either("absolutely", "certainly", "definitely", "of course"), meanings({"not": "2"}), weight=-3),
+    # Doubts have no value; they keep the phrases inside them from counting. "Know" is spelled as it sounds.
+    series(either("don't no", series("is that", _VERDICT)), weight=-1),
+    series(either("not sure", "if"), either("that's", "that is"), _VERDICT, weight=-2),
 )
 _KEYED = either("1", "2")
 
@@ -38,8 +41,8 @@ class YesNo(Patterned[bool]):
     def keyed(self) -> Expression:
         return _KEYED
 
-    def _value(self, text: str) -> bool:
-        return text == "1"
+    def _value(self, text: str) -> bool | None:
+        return {"1": True, "2": False}.get(text)
 
     def read_back(self, value: object) -> str:
         return "yes" if value else "no"

@@ -8,6 +8,7 @@ import sys
 from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.alike import Speaker, sound_alike
 from cordboard.engine.grammar.base import Grammar
+from cordboard.engine.grammar.graph import OTHER_SPEECH
 from cordboard.engine.grammar.load import load_grammar
 from cordboard.engine.grammar.paths import Walker
 from cordboard.engine.grammar.pronounced import Pronounced
@@ -82,7 +83,7 @@ def _describe(grammar: Grammar[object], samples: int, limit: int) -> None:
     )
 
     speaker, lines = Speaker(graph), {}
-    for word in {arc.word for arc in graph.arcs if arc.word}:
+    for word in {arc.word for arc in graph.arcs if arc.word} - {OTHER_SPEECH}:
         source = " (yours)" if word in graph.pronunciations else "" if word in dictionary() else " (guessed)"
         ways = (" ".join(PHONES[phone - 1] for phone in way) for way in speaker.word(word))
         lines[not source, word] = f"{word}{source}: {' | '.join(ways)}"
