@@ -94,6 +94,12 @@ def test_bad_choices_are_refused(make, cause):
         make()
 
 
+def test_a_repr_is_stable_and_names_no_phrase():
+    assert repr(Pronounced(Choice(["Rover"]), {})) == repr(Pronounced(Choice(["Rover"]), {}))
+    assert repr(Choice(["Rover"])) != repr(Choice(["Spot"]))
+    assert "Rover" not in repr(Choice(["Rover"]))
+
+
 def test_identity_is_the_same_in_another_process_and_follows_the_graph():
     code = "from cordboard.engine.grammar.choice import Choice; print(Choice(['tea', 'milk']).identity)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

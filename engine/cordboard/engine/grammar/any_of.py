@@ -23,6 +23,9 @@ class AnyOf(Grammar[Matched]):
     def __init__(self, **grammars: Grammar[object]) -> None:
         self.grammars = grammars
 
+    def __repr__(self) -> str:
+        return f"AnyOf({', '.join(f'{name}={grammar!r}' for name, grammar in self.grammars.items())})"
+
     @property
     def identity(self) -> Hashable:
         return "AnyOf", *(grammar.identity for grammar in self.grammars.values())

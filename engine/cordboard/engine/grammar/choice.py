@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
@@ -119,6 +119,10 @@ class Choice(Grammar[T]):
             if not _SAYABLE.search(phrase) and not readings(phrase):
                 raise BadPhrase(phrase, "has no word to say")
 
+    def __repr__(self) -> str:
+        """Name no phrase: this is recorded with each turn, and a list may be one caller's secrets."""
+        return f"Choice({len(self._values)} phrases, {self.identity[1][:6]})"
+
     @property
     def phrases(self) -> Mapping[str, T]:
         """Each phrase as written, with its value."""
@@ -145,7 +149,7 @@ class Choice(Grammar[T]):
         return spoken
 
     @cached_property
-    def identity(self) -> Hashable:
+    def identity(self) -> tuple[str, str]:
         content = "\0".join([*self._values, repr(list(self._weight_of.values()))])
         return "Choice", hashlib.sha256(content.encode()).hexdigest()
 

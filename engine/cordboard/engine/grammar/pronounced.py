@@ -30,6 +30,9 @@ class Pronounced(Grammar[T_co]):
             ways = [given] if isinstance(given, str) else list(given)
             self._ways.setdefault(checked_word(written, ways), []).extend(ways)
 
+    def __repr__(self) -> str:
+        return f"Pronounced({self.grammar!r})"
+
     @cached_property
     def identity(self) -> Hashable:
         return "Pronounced", self.grammar.identity, hashlib.sha256(repr(self._ways).encode()).hexdigest()

@@ -41,6 +41,7 @@ class RuleGrammar(Grammar[Any]):
         for reference in references:
             bind(main, reference, main, reference.target, f"${reference.target}")
         self._expression = Either(tuple(reference.expression() for reference in references))
+        self._name = f"{main.path.name}#{rule}" if rule else main.path.name
         self._by_keypad = main.mode == "dtmf"
         try:
             self._graph = flatten(self._expression)
@@ -53,6 +54,9 @@ class RuleGrammar(Grammar[Any]):
             if document.tag_format == SCRIPTS:
                 sisr.check_syntax(document)
             self._uses_sisr |= bool(document.tag_format) or any(use.built_in for use in document.references)
+
+    def __repr__(self) -> str:
+        return self._name
 
     @cached_property
     def identity(self) -> Hashable:
