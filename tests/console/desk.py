@@ -7,6 +7,7 @@ import threading
 
 import httpx2
 import numpy as np
+import psutil
 
 from cordboard.dialogs.leg import Outcome
 from cordboard.dialogs.trace import Prompting, Turn
@@ -67,11 +68,14 @@ class Desk:
         self._thread.join()
         self._loop.close()
 
-    def tell(self, method, *arguments):
+    def on_loop(self, function, *arguments):
         async def call():
-            getattr(self.console, method)(*arguments)
+            function(*arguments)
 
         asyncio.run_coroutine_threadsafe(call(), self._loop).result()
+
+    def tell(self, method, *arguments):
+        self.on_loop(getattr(self.console, method), *arguments)
 
     def get(self, path, **parameters):
         return self.http.get(f"/api/{path}", params=parameters).raise_for_status().json()
@@ -106,6 +110,14 @@ class Desk:
             return response.is_success and condition(response.json()) and response.json()
 
         return wait_for(found)
+
+
+def writer_process():
+    """The newest one."""
+    writers = [
+        child for child in psutil.Process().children() if child.cmdline()[-1].endswith("records.writer")
+    ]
+    return max(writers, key=psutil.Process.create_time)
 
 
 def answer(status="match", value="15213", *, barged_in=False, secret=False, grammar="Digits(5)", at_ms=0):

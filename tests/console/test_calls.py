@@ -4,7 +4,6 @@ import base64
 import contextlib
 import io
 import json
-import os
 import re
 import signal
 import sqlite3
@@ -333,7 +332,7 @@ def test_bad_offers_and_a_dead_gateway_leave_nothing_behind(server, chromium):
         assert (response.status_code, "cannot answer this offer" in response.text) == (422, True)
     with chromium.page(server.url) as page:
         call_id = dial(page, "key")
-        os.kill(server.children("webrtc.gateway")[0], signal.SIGKILL)
+        next(child for child in server.processes() if "webrtc.gateway" in " ".join(child.cmdline())).kill()
         expect(page.get_by_text("the WebRTC gateway died")).to_be_visible()
         assert record(server, call_id)["ended_by"] == "server"
         dial(page, "key")

@@ -1,18 +1,15 @@
 """Migrations, retention, and what happens when the database or a node fails."""
 
 import json
-import os
 import resource
-import signal
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from console.desk import Desk, answer
+from console.desk import Desk, answer, writer_process
 from cordboard.engine.audio import silence
 from cordboard.engine.errors import CordboardError
 from cordboard.server.records import schema, writer
@@ -41,11 +38,6 @@ def started(call_id):
     facts = []
     CallRecorder(Started(call_id, "sip", "menu", "", ""), False, facts.append)
     return facts[0]
-
-
-def writer_pid():
-    pids = [pid for file in Path("/proc/self/task").glob("*/children") for pid in file.read_text().split()]
-    return next(int(pid) for pid in pids if "records.writer" in Path(f"/proc/{pid}/cmdline").read_text())
 
 
 def test_the_migrations_make_the_schema_and_refuse_a_later_one(engine):
@@ -146,16 +138,21 @@ def test_records_wait_for_a_lost_postgresql(postgres):
 
 def test_records_wait_for_room_on_the_disk(tmp_path):
     def limit_files(size):
-        return lambda: resource.prlimit(writer_pid(), resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        return lambda: resource.prlimit(
+            writer_process().pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY)
+        )
 
     with Desk(tmp_path / "records.db") as desk:
         assert outage(desk, limit_files(1), limit_files(resource.RLIM_INFINITY)).status_code == 200
 
 
-def test_a_dead_writer_is_replaced(tmp_path):
+def test_the_writer_outlasts_sigterm_and_is_replaced_when_killed(tmp_path):
     with Desk(tmp_path / "records.db") as desk:
         call_id = desk.stored(desk.start())["id"]
-        os.kill(writer_pid(), signal.SIGKILL)
+        writer_process().terminate()
+        desk.end(desk.start())
+        assert not desk.get("status")["records_fault"]
+        writer_process().kill()
         wait_for(lambda: desk.get("status")["records_fault"])
         desk.ask(call_id, "ZIP code?", answer())
         assert desk.end(call_id)["turn_count"] == 1

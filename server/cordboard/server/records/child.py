@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import signal
 import sys
 from collections.abc import AsyncIterator
 from typing import Any
@@ -21,10 +22,14 @@ class Child:
         assert process.stdin and process.stdout
         self._process, self._input, self._output = process, process.stdin, process.stdout
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     @classmethod
     async def start(cls, module: str) -> "Child":
         pipe = asyncio.subprocess.PIPE
-        # In a session of its own, it is spared the Ctrl-C or the kill that is meant for our group.
+        # In a group of its own, it is spared the Ctrl-C or the kill that is meant for ours.
         return cls(
             await asyncio.create_subprocess_exec(
                 sys.executable,
@@ -34,7 +39,7 @@ class Child:
                 stdin=pipe,
                 stdout=pipe,
                 limit=LINE_BYTES,
-                start_new_session=True,
+                process_group=0,
             )
         )
 
@@ -59,6 +64,11 @@ class Child:
         if self._process.returncode is None:
             self._process.kill()
             await self._process.wait()
+
+
+def stay_until_input_ends() -> None:
+    """In the helper process: systemd sends SIGTERM to all of us at once, while calls are still draining."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def report(message: object) -> None:

@@ -1,7 +1,9 @@
 """The control process's end of the writer process."""
 
 import asyncio
+import contextlib
 import logging
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +47,8 @@ class WriterLink:
 
     async def _spawn(self) -> None:
         self._child = await Child.start("cordboard.server.records.writer")
+        with contextlib.suppress(OSError):  # It can wait, and calls cannot.
+            os.setpriority(os.PRIO_PROCESS, self._child.pid, os.getpriority(os.PRIO_PROCESS, 0) + 5)
         self._child.send(self._setup)
         self._dropped_by_writer = 0
 

@@ -4,7 +4,6 @@ import base64
 import dataclasses
 import functools
 import hashlib
-import json
 import math
 import re
 import time
@@ -17,7 +16,7 @@ import numpy as np
 from cordboard.dialogs.trace import Note, Prompting, Trace, Turn
 from cordboard.engine.audio import FRAME_SAMPLES
 from cordboard.engine.g711 import PCMU
-from cordboard.engine.result import Status
+from cordboard.engine.result import Status, value_text
 from cordboard.server.media.messages import MarkKind, Tapped
 from cordboard.server.records.facts import Ended, Fact, Party, Started
 
@@ -101,7 +100,7 @@ class CallRecorder:
             "prompt": turn.prompt,
             "grammar": turn.grammar[:500],
             "status": result.status.value,
-            "value": value_text(result.value),
+            "value": None if result.value is None else value_text(result.value),
             "text": result.text,
             "confidence": result.confidence,
             "accepted": bool(result.accepted),
@@ -146,12 +145,6 @@ def general_wording(prompt: str) -> str:
 def _identify(dialog: str, prompt: str) -> tuple[str, str]:
     wording = general_wording(plain(prompt))
     return hashlib.blake2b(f"{plain(dialog)}\n{wording}".encode(), digest_size=8).hexdigest(), wording
-
-
-def value_text(value: object) -> str | None:
-    """Return a grammar's value as text: `15213`, `true`, `2031-05-01`, `{"size": "large"}`."""
-    value = plain(value)
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def plain(value: Any) -> Any:

@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from cordboard.engine.errors import CordboardError
-from cordboard.server.records.child import report
+from cordboard.server.records.child import report, stay_until_input_ends
 from cordboard.server.records.database import cause, migrate, open_database
 from cordboard.server.records.facts import Fact
 from cordboard.server.records.store import Store
@@ -127,6 +127,7 @@ class Writer:
 
 
 def main() -> None:
+    stay_until_input_ends()
     backlog = Backlog()
     writer = Writer(**json.loads(sys.stdin.buffer.readline()), backlog=backlog)
     threading.Thread(target=backlog.fill, args=[sys.stdin.buffer], daemon=True).start()

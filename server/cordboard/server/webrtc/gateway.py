@@ -20,7 +20,7 @@ from aiortc import (
     RTCSessionDescription,
 )
 
-from cordboard.server.records.child import LINE_BYTES, report
+from cordboard.server.records.child import LINE_BYTES, report, stay_until_input_ends
 from cordboard.server.webrtc.candidates import choose_addresses, take_over_gathering
 from cordboard.server.webrtc.relay import PCMU_TYPE, Relay
 
@@ -60,6 +60,7 @@ async def serve_call(call_id: str, order: dict[str, Any], over: asyncio.Event) -
 
 
 async def main() -> None:
+    stay_until_input_ends()
     take_over_gathering()
     orders = asyncio.StreamReader(LINE_BYTES)
     await asyncio.get_running_loop().connect_read_pipe(

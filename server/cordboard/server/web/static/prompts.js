@@ -4,11 +4,10 @@ import { api, dialogChoices, filters, withQuery } from "./api.js";
 import { empty, fill, gauge, h, heading, percent, select, table } from "./dom.js";
 
 const PERIODS = [["1", "Today (UTC)"], ["", "Last 7 days"], ["30", "Last 30 days"], ["365", "Last year"]];
-const FULL_GAUGE = 0.5; // A question that fails half of the time is as bad as they come.
 
 const rate = (count, tone) => (prompt) => {
   const share = prompt[count] / prompt.asked;
-  return h(share ? "span.rate" : "span.rate.zero", { title: `${prompt[count]} of ${prompt.asked}` }, percent(share), gauge(share / FULL_GAUGE, tone));
+  return h(share ? "span.rate" : "span.rate.zero", { title: `${prompt[count]} of ${prompt.asked}` }, percent(share), gauge(share, tone));
 };
 
 function wording({ prompt, dialog, prompt_id, nomatch }) {

@@ -15,12 +15,12 @@ export function verdict(turn) {
 export function turnLine(turn, ...extras) {
   const spoken = turn.status !== "noinput" && !turn.by_keypad;
   const words = turn.by_keypad ? turn.keys : turn.text;
-  const others = turn.nbest.filter(({ value }) => turn.status !== "match" || value !== turn.value);
+  const others = turn.nbest.filter(({ value, confidence }) => (turn.status === "match" ? value !== turn.value && confidence >= 0.01 : true));
   const remarks = [
-    spoken && h("span.confidence", gauge(turn.confidence, toneOf(turn)), `${percent(turn.confidence)} sure`),
+    spoken && turn.confidence > 0 && h("span.confidence", gauge(turn.confidence, toneOf(turn)), `${percent(turn.confidence)} sure`),
     turn.by_keypad && badge("Keypad"),
     turn.barged_in && badge(`Barge-in at ${seconds(turn.played_ms)}`, "info"),
-    spoken && turn.speech_end_ms != null && h("span", `heard in ${turn.ended_ms - turn.speech_end_ms} ms`),
+    spoken && turn.speech_end_ms != null && h("span", `decided in ${turn.ended_ms - turn.speech_end_ms} ms`),
     turn.fault && badge(`The recognizer failed: ${turn.fault}`, "bad"),
   ];
   return h(
