@@ -33,6 +33,20 @@ class Dialog:
     def __call__(self, call: "Call") -> Awaitable[None]:
         return self.body(call)
 
+    def begin(self) -> None:
+        """Run `start`, if there is one."""
+        try:
+            if self.start:
+                self.start()
+        except CordboardError:
+            raise
+        except Exception as error:
+            raise CordboardError(_fault_line(error, self.source)) from error
+
+    @property
+    def source(self) -> Path:
+        return Path(inspect.unwrap(self.body).__code__.co_filename)
+
 
 def dialog(
     name: str,
@@ -49,6 +63,10 @@ def dialog(
         )
 
     def mark(body: Body) -> Dialog:
+        if inspect.iscoroutinefunction(start):
+            raise CordboardError(
+                f"`start` of the dialog {name} runs in a thread, so it must be a plain `def`"
+            )
         if not inspect.iscoroutinefunction(body):
             raise CordboardError(f"the dialog {name} must be an `async def`")
         try:

@@ -76,19 +76,26 @@ class Question(Generic[T]):
                 raise GoBack
             if answer is not None and not isinstance(answer, Command):
                 return answer
-            # Speech over a prompt's first words is mostly the end of the last answer, and no failure.
-            unheard = result.barged_in and result.played_ms < _UNHEARD_MS and result.status is Status.NOMATCH
-            unheard = unheard and not (result.by_keypad or failures or repeats)
-            if (unheard or answer is Command.REPEAT) and (repeats := repeats + 1) <= _MOST_REPEATS:
+            if answer is Command.REPEAT and (repeats := repeats + 1) <= _MOST_REPEATS:
                 lead = ""
                 continue
-            if result.barged_in and result.status is Status.NOMATCH:  # Noise must not cut off every attempt.
+            if self._was_cut_off(result):
+                # The end of the last answer, or noise: it costs no attempt, and must not stop every prompt.
                 self._turn["barge_in"] = BargeIn.ANSWER
+                if result.played_ms >= _UNHEARD_MS:
+                    self._call.barge_in, lead = BargeIn.ANSWER, _APOLOGIES[Status.NOMATCH][0]
+                continue
             lead = _APOLOGIES[result.status][failures > 0]
             if self._yes_or_no and result.status is not Status.NOINPUT:
                 lead = "Sorry, I need a clear yes or no."
             failures += 1
         raise NoAnswer
+
+    def _was_cut_off(self, result: Result[object]) -> bool:
+        any_speech_stops = (self._turn.get("barge_in") or self._call.barge_in) == BargeIn.SPEECH
+        return (
+            any_speech_stops and result.barged_in and result.status is Status.NOMATCH and not result.by_keypad
+        )
 
     def _allows(self, value: T | Command) -> bool:
         return isinstance(value, Command) or not self._allow or self._allow(value)
@@ -111,7 +118,7 @@ class Question(Generic[T]):
         offers = [(candidate.value, candidate.confidence) for candidate in result.nbest] or [(value, 1.0)]
         belief = 1.0
         for offer, confidence in offers[:_MOST_OFFERS]:
-            if confidence < _LEAST_SHARE * belief:
+            if belief < 1 and (confidence < _LEAST_SHARE * belief or isinstance(offer, Command)):
                 break
             verdict = await self._is_right(offer)
             if verdict is not False:

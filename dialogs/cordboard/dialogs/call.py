@@ -33,6 +33,7 @@ class Call:
         self.headers = leg.headers
         self.demonstration = isinstance(leg, DemonstrationParty)  # Nobody is really there.
         self.commands: Collection[Command] = ()  # What `ask` listens for beside its own grammar.
+        self.barge_in = BargeIn.SPEECH
         self.timers = Timers()
         self.bands = Bands()
         self.keypad_only = False  # Set when the recognizer has failed.
@@ -53,8 +54,9 @@ class Call:
         prompt: Prompt,
         grammar: Grammar[T],
         *,
-        barge_in: BargeIn = BargeIn.SPEECH,
+        barge_in: BargeIn | None = None,
         timers: Timers | None = None,
+        bands: Bands | None = None,
         allow: Callable[[T], bool] | None = None,
         denied: Collection[T] = (),
         longest_s: float | None = None,
@@ -76,7 +78,7 @@ class Call:
             audio,
             None if keypad_only or self.keypad_only else network,
             keys,
-            BargeIn(barge_in),
+            BargeIn(barge_in or self.barge_in),
             timers or self.timers,
             type_ahead=type_ahead,
             secret=secret,
@@ -90,7 +92,7 @@ class Call:
             self.note("fault", error="recognizer", cause=heard.fault)
         if longest_s and (heard.speech_end_ms or 0) - (heard.speech_start_ms or 0) > 1000 * longest_s:
             heard = dataclasses.replace(heard, hypotheses=())
-        result = decide(heard, grammar, allow=allow, denied=denied, bands=self.bands)
+        result = decide(heard, grammar, allow=allow, denied=denied, bands=bands or self.bands)
         self._report_turn(text, grammar, result, heard, secret, secret_answer)
         return result
 
@@ -172,6 +174,7 @@ class Call:
     async def _line(self) -> AsyncIterator[None]:
         try:
             async with self._session.using(self._holding):
+                await self._leg.pause(0)  # Raises if the party has gone, before a prompt is reported.
                 yield
         except HungUp:
             self.ended = True
@@ -180,7 +183,7 @@ class Call:
     async def _hold(self, first: bool) -> None:
         text = "One moment, please." if first else "Thank you for waiting."
         audio = await self._session.voice.render(text)
-        await self._leg.pause(0)  # Raises if the party has gone, before a prompt is reported.
+        await self._leg.pause(0)
         self._session.observer(self.id, Prompting(text, listening=False))
         await self._leg.run(Play(audio))
 

@@ -40,10 +40,14 @@ class Party:
         self._mouth = collections.deque[Samples]()
         self._command: Command | None = None
         self._prompt_ms = self._elapsed_ms = 0
+        self._met = 0  # Of the parties that were dialled.
 
-    def question(self) -> str | None:
-        """Hear the next question out and return it; None if the call ends or is bridged first."""
-        return self.heard[-1] if self._await_question(None) else None
+    def question(self, *, at_s: float | None = None) -> str | None:
+        """Hear the next question out, or for `at_s`, and return it.
+
+        It is None if the call ends or is bridged first, or if the dialog has dialled someone for `called`.
+        """
+        return self.heard[-1] if self._await_question(at_s, self._has_dialled) else None
 
     def say(self, words: Part, *, after_s: float = _REACTION_S) -> None:
         """Answer the next question with text, a sound file's Path, or 8 kHz samples."""
@@ -94,14 +98,17 @@ class Party:
         self._elapsed_ms += FRAME_MS
         return self._line.carry(self._mouth.popleft() if self._mouth else None, played)
 
-    def _await_question(self, at_s: float | None) -> bool:
+    def _await_question(self, at_s: float | None, unless: Callable[[], bool] = lambda: False) -> bool:
         def is_asked() -> bool:
             due_ms = self._prompt_ms if at_s is None else min(1000 * at_s, self._prompt_ms)
             current = self.leg.command is self._command and isinstance(self._command, Listen | Record)
             return current and self._elapsed_ms >= due_ms
 
-        self._call.run_until(lambda: is_asked() or self.leg.gone or self.leg.bridged)
+        self._call.run_until(lambda: is_asked() or self.leg.gone or self.leg.bridged or unless())
         return is_asked()
+
+    def _has_dialled(self) -> bool:
+        return len(self.leg.second_legs) > self._met
 
     def _require_question(self, at_s: float | None, answer: Part) -> None:
         if not self._await_question(at_s):
@@ -115,7 +122,7 @@ class Party:
 
 
 class Caller(Party):
-    """Calls a dialog, in a `with` block. A crash in the dialog fails the test, unless `may_crash`.
+    """Calls a dialog, in a `with` block. A crash, the dialog's or the recognizer's, fails the test, unless `may_crash`.
 
     Every destination answers, except those that `outcomes` names.
     """
@@ -142,10 +149,8 @@ class Caller(Party):
         self.trace: list[Trace] = []  # What logs and records would be told.
         self._prompts = shared_voice(prompt_voice)
         self._prompts.expect(dialog)
-        if dialog.start:
-            dialog.start()
+        dialog.begin()
         self._may_crash = may_crash
-        self._met = 0
 
         def reach(destination: str) -> Party | Outcome:
             outcome = (outcomes or {}).get(destination, Outcome.ANSWERED)
@@ -187,10 +192,8 @@ class Caller(Party):
 
     def called(self) -> Party:
         """Wait until the dialog dials someone, and return that party."""
-        self.run_until(
-            lambda: len(self.leg.second_legs) > self._met or isinstance(self.leg.command, Listen | Record)
-        )
-        if len(self.leg.second_legs) <= self._met:
+        self.run_until(lambda: self._has_dialled() or isinstance(self.leg.command, Listen | Record))
+        if not self._has_dialled():
             raise AssertionError("nobody was dialled")
         leg = self.leg.second_legs[self._met]
         self._met += 1
@@ -213,9 +216,9 @@ class Caller(Party):
         self._runner.run(
             self._exchange.run_until(lambda: self._dialog.done() or condition() or self.now_ms > limit_ms)
         )
-        crashes = [fault["traceback"] for fault in self.notes("fault") if "traceback" in fault]
-        if crashes and not self._may_crash:
-            raise AssertionError(f"the dialog crashed:\n{crashes[0]}")
+        faults = self.notes("fault")
+        if faults and not self._may_crash:
+            raise AssertionError(f"the call met a fault:\n{faults[0].get('traceback', faults[0])}")
         if self.now_ms > limit_ms:
             raise AssertionError(f"still waiting after {_PATIENCE_MS // 1000} s of the call")
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import inspect
 import logging
 import re
 import tempfile
@@ -103,8 +102,8 @@ class Voice:
 
     def expect(self, dialog: Dialog) -> None:
         """Learn a dialog's fixed prompts, without rendering them yet."""
-        source = Path(inspect.unwrap(dialog.body).__code__.co_filename)
-        templates = [text for file in [*_KIT, source] if file.is_file() for text in script.templates_in(file)]
+        files = filter(Path.is_file, [*_KIT, dialog.source])
+        templates = [text for file in files for text in script.templates_in(file)]
         for template in [*templates, *dialog.prompts]:
             self._known.update(script.fixed_pieces(template))
 
@@ -112,10 +111,10 @@ class Voice:
         """Do all that would otherwise delay the first calls."""
         for dialog in dialogs:
             self.expect(dialog)
-            if dialog.start:
-                await asyncio.to_thread(dialog.start)
+            await asyncio.to_thread(dialog.begin)
             for grammar in (YesNo(), *dialog.grammars):
                 await self.compile(grammar)
+                await asyncio.to_thread(grammar.interpret, ())  # A long list builds its index at first use.
         missing = await asyncio.to_thread(lambda: [text for text in self._known if not self._load(text)])
         if len(missing) > 20:
             log.info("Rendering %d prompts; later starts will find them stored", len(missing))

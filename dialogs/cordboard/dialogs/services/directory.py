@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from cordboard.dialogs import Call, Choice, Command, Dialog, NoAnswer, YesNo, dialog
+from anyascii import anyascii
+
+from cordboard.dialogs import Bands, Call, Choice, Command, Dialog, NoAnswer, YesNo, dialog
 from cordboard.dialogs.commands import WithCommands
 from cordboard.engine.grammar.choice import BadPhrase
 from cordboard.engine.grammar.files import FileError
@@ -26,6 +28,21 @@ class Entry(NamedTuple):
     detail: str  # Tells entries of one name apart.
     line: int
 
+    @property
+    def description(self) -> str:
+        return self.detail or (self.extension and f"extension {self.extension}")
+
+
+class Names(Choice[str]):
+    def __init__(self, entries: dict[str, list[Entry]]) -> None:
+        super().__init__({name: name for name in entries})
+        self.entries = entries
+
+    def read_back(self, value: object) -> str:
+        """Add the detail, which is all that parts names that sound the same."""
+        first, *namesakes = self.entries[str(value)]
+        return f"{value}, {first.detail}" if first.detail and not namesakes else str(value)
+
 
 def read_directory(path: Path) -> dict[str, list[Entry]]:
     """Group the entries under the first spelling of each name."""
@@ -34,17 +51,19 @@ def read_directory(path: Path) -> dict[str, list[Entry]]:
         entry = Entry(**cells, line=line)
         if not (entry.extension or entry.answer):
             raise FileError(path, line, "has neither an extension nor an answer")
-        group = groups.setdefault(entry.name.casefold(), [])
-        if twin := next((other for other in group if other.detail == entry.detail), None):
+        group = groups.setdefault("".join(filter(str.isalnum, anyascii(entry.name).casefold())), [])
+        twin = next((other for other in group if other.description == entry.description), None)
+        if not twin:
+            group.append(entry)
+        elif (twin.extension, twin.answer) != (entry.extension, entry.answer):
             raise FileError(path, line, f"repeats the name of line {twin.line}; tell them apart by `detail`")
-        group.append(entry)
     return {group[0].name: group for group in groups.values()}
 
 
 def build(path: Path) -> Dialog:
     entries = read_directory(path)
     try:
-        names = Choice(list(entries))
+        names = Names(entries)
     except BadPhrase as error:
         raise FileError(path, entries[error.phrase][0].line, str(error)) from None
 
@@ -53,7 +72,7 @@ def build(path: Path) -> Dialog:
     @dialog("directory", hint=hint, grammars=[WithCommands(names, COMMANDS)])
     async def directory(call: Call) -> None:
         call.commands = COMMANDS
-        entry = await _choose(call, names, entries)
+        entry = await _choose(call, names)
         call.note("directory", name=entry.name, detail=entry.detail)
         if not entry.extension:
             await call.say([entry.answer, "Goodbye."])
@@ -67,7 +86,7 @@ def build(path: Path) -> Dialog:
     return directory
 
 
-async def _choose(call: Call, names: Choice[str], entries: dict[str, list[Entry]]) -> Entry:
+async def _choose(call: Call, names: Names) -> Entry:
     for _ in range(ATTEMPTS):
         # Among so many, some name is always close to what was said, so each one is checked.
         name = await call.ask(
@@ -77,10 +96,11 @@ async def _choose(call: Call, names: Choice[str], entries: dict[str, list[Entry]
             confirm=True,
             confirmation="Did you mean {}?",
             attempts=4,
+            bands=Bands(reject=0.15),  # Names that sound alike share the confidence.
         )
-        if len(entries[name]) == 1:
-            return entries[name][0]
-        for entry in entries[name]:
-            if await call.ask(f"Is that {entry.name}, {entry.detail}?", YesNo()):
+        if len(names.entries[name]) == 1:
+            return names.entries[name][0]
+        for entry in names.entries[name]:
+            if await call.ask(f"Is that {entry.name}, {entry.description}?", YesNo()):
                 return entry
     raise NoAnswer

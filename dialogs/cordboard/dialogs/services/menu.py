@@ -114,8 +114,7 @@ def build(path: Path, services: Mapping[str, Dialog]) -> Dialog:
 
     def start() -> None:
         for service in services.values():
-            if service.start:
-                service.start()
+            service.begin()
 
     hint = f"say or press a digit, or say {' or '.join(list(top.options)[:2])}"
 

@@ -1,6 +1,7 @@
 """The services' database, in SQLite or PostgreSQL. Its queries run in threads."""
 
 import asyncio
+import contextlib
 import hashlib
 import hmac
 import logging
@@ -99,6 +100,9 @@ class Store:
         if self._engine:
             return
         try:
+            if not self._url:
+                with contextlib.suppress(OSError):
+                    Path(DEFAULT_FILE).touch(0o600)  # It holds what callers prove themselves with.
             self._open(self._url or f"sqlite:///{Path(DEFAULT_FILE).absolute()}")
         except CordboardError as error:
             if self._url:
@@ -111,7 +115,7 @@ class Store:
         try:
             url = sql.make_url(address)
             if url.drivername in ("postgres", "postgresql"):
-                url = url.set(drivername="postgresql+psycopg")
+                url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
             engine = sql.create_engine(url, pool_pre_ping=True, hide_parameters=True)
             with engine.begin() as connection:
                 _metadata.create_all(connection)

@@ -44,6 +44,7 @@ def run(args: argparse.Namespace) -> int:
         number=args.number,
         line=NOISY_ECHOING if args.noisy else Conditions(),
         prompt_voice=settings.voice,
+        fallback=settings.fallback,
         demonstration=True,
         may_crash=True,
     ) as caller:
