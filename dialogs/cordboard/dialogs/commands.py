@@ -62,5 +62,8 @@ class WithCommands(Grammar[T_co | Command]):
         matched = self._both.interpret_keys(keys)
         return cast(T_co | Command, matched.value) if matched else None
 
+    def prior(self, words: Sequence[str]) -> float:
+        return self._both.prior(words)
+
     def read_back(self, value: object) -> str:
         return str(value) if isinstance(value, Command) else self._grammar.read_back(value)

@@ -46,6 +46,7 @@ def _sentence(voice: PiperVoice, phonemes: list[str]) -> Samples:
     after = [] if "".join(phonemes).rstrip()[-1:] in ",.?!" else [" ", *voice.phonemize(_AFTER)[0]]
     ids = voice.phonemes_to_ids(before + phonemes + after)
     audio, lengths = voice.phoneme_ids_to_audio(ids, _MANNER, include_alignments=True)
+    assert lengths is not None
     starts = np.cumsum([0, *lengths])  # A phoneme has two ids, and the sentence two more at its start.
     end = starts[-2 * len(after)] if after else None
     return np.asarray(audio[starts[2 * len(before)] : end], np.float32)

@@ -122,9 +122,9 @@ class Party:
 
 
 class Caller(Party):
-    """Calls a dialog, in a `with` block. A crash, the dialog's or the recognizer's, fails the test, unless `may_crash`.
+    """Calls a dialog, in a `with` block. Every destination answers, except those that `outcomes` names.
 
-    Every destination answers, except those that `outcomes` names.
+    A crash, the dialog's or the recognizer's, fails the test, unless `may_crash`.
     """
 
     def __init__(

@@ -128,10 +128,10 @@ class Store:
             raise CordboardError(f"cannot open the services' database: {cause}") from None
         self._engine, self._sheets = engine, []
 
-    async def run(self, *statements: sql.Executable) -> Sequence[sql.Row[Any]]:
+    async def run(self, *statements: sql.Executable) -> Sequence[Sequence[Any]]:
         """Run statements in one transaction, and return the rows of the last."""
 
-        def transact() -> Sequence[sql.Row[Any]]:
+        def transact() -> Sequence[Sequence[Any]]:
             assert self._engine, "the store has not been opened"
             with self._engine.begin() as connection:
                 for statement in statements:
@@ -141,7 +141,7 @@ class Store:
         return await asyncio.to_thread(transact)
 
     async def account(self, number: str) -> Account | None:
-        rows = await self.run(sql.select(ACCOUNTS.c[Account._fields]).where(ACCOUNTS.c.number == number))
+        rows = await self.run(sql.select(*ACCOUNTS.c[Account._fields]).where(ACCOUNTS.c.number == number))
         return Account(*rows[0]) if rows else None
 
     async def pin_hash(self, number: str) -> str | None:
@@ -164,7 +164,7 @@ class Store:
 
     async def features(self, line: str) -> dict[str, str]:
         """Map each feature that is on to its number, if it takes one."""
-        query = sql.select(FEATURES.c["feature", "number"]).where(FEATURES.c.line == line, FEATURES.c.active)
+        query = sql.select(*FEATURES.c["feature", "number"]).where(FEATURES.c.line == line, FEATURES.c.active)
         return {feature: number or "" for feature, number in await self.run(query)}
 
     async def switch(self, line: str, feature: str, active: bool, number: str | None) -> None:
