@@ -12,7 +12,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.append(str(Path(__file__).parents[1]))
 
 import psutil
 import sqlalchemy as sa
@@ -139,9 +139,7 @@ def time_writing(desk, calls_a_second=10, seconds=10):
     control_ms, writer_ms = (
         1000 * s / len(control_s) for s in (sum(control_s), sum(writer.cpu_times()[:2]) - began_writer_s)
     )
-    print(
-        f"CPU for a call of {TURNS_A_CALL} turns: {control_ms:.2f} ms in control, {writer_ms:.2f} ms in the writer"
-    )
+    print(f"CPU a call of {TURNS_A_CALL} turns: control {control_ms:.2f} ms, writer {writer_ms:.2f} ms")
 
 
 def main():

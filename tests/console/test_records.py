@@ -14,7 +14,7 @@ import soundfile
 from console.desk import Desk, answer
 from cordboard.dialogs.trace import Note
 from cordboard.engine.audio import silence
-from cordboard.server.records import archive
+from cordboard.server.records import archive, recording
 from cordboard.server.records.facts import Party, SipMessage
 from serving import wait_for
 
@@ -139,7 +139,8 @@ def test_a_callers_text_stays_text_in_the_database_and_in_csv(desk, dialog, monk
     assert [(turn["call_id"], turn["value"]) for turn in turns] == [(row["id"], "'-2+3") for row in rows]
 
 
-def test_a_recording_has_two_channels_and_keeps_time_over_a_gap(desk):
+def test_a_recording_has_two_channels_and_keeps_time_over_a_gap(desk, monkeypatch):
+    monkeypatch.setattr(recording, "WINDOW_MS", 700)
     call_id = desk.start()
     desk.record(call_id, tone(500, 1000), silence(1000))
     desk.record(call_id, silence(1000), tone(900, 1000), first_frame=100)

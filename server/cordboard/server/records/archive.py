@@ -124,6 +124,13 @@ class Archive:
         values: dict[str, Any] = dict(label, review="labelled") if label else unlabelled
         return self._change(turns.update().where(turns.c.id == turn_id, turns.c.audible).values(values))
 
+    def recorded_samples(self, call_id: str) -> int:
+        end = (audio.c.first_sample + sa.func.length(audio.c.data, type_=sa.Integer) // 2).label("end")
+        last = self.rows(
+            sa.select(end).where(audio.c.call_id == call_id).order_by(audio.c.first_sample.desc()).limit(1)
+        )
+        return int(last[0]["end"]) if last else 0
+
     def audio_chunks(self, call_id: str, start: int, end: int | None) -> Sequence[sa.RowMapping]:
         """Return the stretches of a recording that hold the samples from `start` to `end`."""
         ours, first = audio.c.call_id == call_id, audio.c.first_sample

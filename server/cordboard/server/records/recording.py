@@ -1,18 +1,20 @@
 """A call's audio, put together again."""
 
 import io
+import wave
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import soundfile
 
-from cordboard.engine.audio import FRAME_MS, RATE_HZ, Samples, frames, to_pcm16, to_samples
+from cordboard.engine.audio import FRAME_MS, RATE_HZ, Samples, frames, to_ms, to_pcm16, to_samples
 from cordboard.engine.g711 import PCMU
 from cordboard.server.records.archive import Archive
 from cordboard.server.records.views import StoredTurn
 
 LEAD_MS = 400  # Kept before and after the speech of an answer.
 ECHO_LEARNING_MS = 10_000
+WINDOW_MS = 60_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,23 @@ def load_answer(archive: Archive, turn: StoredTurn) -> Samples:
     return cleaned.ravel()[to_samples(begin_ms - from_ms) : recording.heard.size]
 
 
-def as_wav(*channels: Samples) -> bytes:
+def as_wav(audio: Samples) -> bytes:
+    return _wav_header(1, audio.size) + to_pcm16(audio).tobytes()
+
+
+def recording_as_wav(archive: Archive, call_id: str, samples: int) -> Iterator[bytes]:
+    """Yield the first `samples` of both channels, a minute at a time: a bridged call can last for hours."""
+    yield _wav_header(2, samples)
+    for start_ms in range(0, to_ms(samples), WINDOW_MS):
+        end_ms = min(start_ms + WINDOW_MS, to_ms(samples))
+        window = load_recording(archive, call_id, start_ms, end_ms)
+        both = to_pcm16(np.column_stack([window.heard, window.played]).ravel()).tobytes()
+        yield both.ljust(4 * to_samples(end_ms - start_ms), b"\0")
+
+
+def _wav_header(channels: int, samples: int) -> bytes:
     file = io.BytesIO()
-    soundfile.write(file, np.column_stack([to_pcm16(c) for c in channels]), RATE_HZ, format="WAV")
-    return file.getvalue()
+    with wave.open(file, "wb") as sound:
+        sound.setparams((channels, 2, RATE_HZ, samples, "NONE", ""))
+        sound.writeframesraw(b"")
+        return file.getvalue()  # Closing sets the length to what was really written.

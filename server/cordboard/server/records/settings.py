@@ -51,5 +51,5 @@ class RecordsSettings(BaseModel):
                 raise CordboardError(complaint) from error
             url = str(Path(tempfile.mkdtemp(prefix="cordboard-"), DEFAULT_FILE))
             log.warning("%s; using %s until records.url is set", complaint, url)
-            return self.model_copy(update={"url": url})
+            return self.model_copy(update={"url": url}).with_file_made()
         return self

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cordboard.server.records import export
 from cordboard.server.records.archive import Archive
-from cordboard.server.records.recording import as_wav, load_answer, load_recording
+from cordboard.server.records.recording import as_wav, load_answer, recording_as_wav
 from cordboard.server.records.views import (
     CallDetail,
     CallFilter,
@@ -21,7 +21,7 @@ from cordboard.server.records.views import (
 )
 
 NO_ANSWER = "there is no such recorded answer"
-ID = r"^[\w.-]{1,100}$"
+ID = r"^[0-9A-Za-z._-]{1,100}$"
 CallId = Annotated[str, Path(pattern=ID)]
 TurnId = Annotated[int, Path(ge=1, lt=2**63)]
 Name = Annotated[str | None, Query(max_length=200, pattern="^[^\0]*$")]
@@ -59,10 +59,9 @@ def record_routes(archive: Archive, tables_made: Callable[[], Awaitable[None]]) 
     @routes.get("/calls/{call_id}/audio", **gives("audio/wav"))
     def get_recording(call_id: CallId) -> Response:
         """The caller is on the left channel, and Cordboard on the right."""
-        recording = load_recording(archive, call_id)
-        if not recording.heard.size:
+        if not (samples := archive.recorded_samples(call_id)):
             raise HTTPException(404, "there is no recording of that call")
-        return Response(as_wav(recording.heard, recording.played), media_type="audio/wav")
+        return _download(archive, f"{call_id}.wav", "audio/wav", recording_as_wav(archive, call_id, samples))
 
     @routes.get("/prompts")
     def list_prompts(

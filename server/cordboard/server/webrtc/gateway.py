@@ -6,6 +6,7 @@ Orders are `[id, "open", {...}]` and `[id, "close", null]`. Reports are `[id, ki
 
 import asyncio
 import contextlib
+import itertools
 import json
 import sys
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 from aiortc import (
     RTCBundlePolicy,
     RTCConfiguration,
-    RTCDataChannel,
     RTCIceServer,
     RTCPeerConnection,
     RTCRtpSender,
@@ -25,38 +25,43 @@ from cordboard.server.webrtc.candidates import choose_addresses, take_over_gathe
 from cordboard.server.webrtc.relay import PCMU_TYPE, Relay
 
 KEYS = frozenset("0123456789*#ABCD")
+MOST_KEYS = 1000  # In a call. A flood of them would keep the control process from its other calls.
 PCMU = [codec for codec in RTCRtpSender.getCapabilities("audio").codecs if codec.mimeType == "audio/PCMU"]
 
 
 async def serve_call(call_id: str, order: dict[str, Any], over: asyncio.Event) -> None:
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            report([call_id, "answer", await answer(call_id, order, stack)])
+            await over.wait()
+    except Exception as error:  # aiortc meets a bad offer with errors of many kinds.
+        report([call_id, "refused", str(error) or type(error).__name__])
+
+
+async def answer(call_id: str, order: dict[str, Any], stack: contextlib.AsyncExitStack) -> dict[str, object]:
     # An empty list, unlike None, keeps aiortc from asking a public STUN server.
     servers = [RTCIceServer(**server) for server in order["ice_servers"]]
     peer = RTCPeerConnection(RTCConfiguration(servers, bundlePolicy=RTCBundlePolicy.MAX_BUNDLE))
+    stack.push_async_callback(peer.close)
     audio = peer.addTransceiver("audio", "sendrecv")
     audio.setCodecPreferences(PCMU)
-    relay = Relay(audio, order["port"])
+    relay = stack.enter_context(contextlib.closing(Relay(audio, order["port"])))
+    presses = itertools.count()
 
-    def take_keys(channel: RTCDataChannel) -> None:
-        channel.on("message", lambda key: key in KEYS and report([call_id, "key", key]))
+    def take_key(key: str | bytes) -> None:
+        if key in KEYS and next(presses) < MOST_KEYS:
+            report([call_id, "key", key])
 
     peer.on("connectionstatechange", lambda: report([call_id, peer.connectionState, None]))
-    peer.on("datachannel", take_keys)
-    try:
-        offer = choose_addresses(order["sdp"], order["host"])
-        await peer.setRemoteDescription(RTCSessionDescription(offer, "offer"))
-        if audio.mid is None or len(peer.getTransceivers()) > 1:
-            raise ValueError("it needs one audio stream and no video")
-        await peer.setLocalDescription(await peer.createAnswer())
-        if f"a=rtpmap:{PCMU_TYPE} PCMU/8000" not in peer.localDescription.sdp:
-            raise ValueError(f"PCMU must have the payload type {PCMU_TYPE}")
-    except Exception as error:  # aiortc meets a bad offer with errors of many kinds.
-        report([call_id, "refused", str(error) or type(error).__name__])
-    else:
-        report([call_id, "answer", {"sdp": peer.localDescription.sdp, "port": relay.port}])
-        await over.wait()
-    finally:
-        relay.close()
-        await peer.close()
+    peer.on("datachannel", lambda channel: channel.on("message", take_key))
+    offer = choose_addresses(order["sdp"], order["host"])
+    await peer.setRemoteDescription(RTCSessionDescription(offer, "offer"))
+    if audio.mid is None or len(peer.getTransceivers()) > 1:
+        raise ValueError("it needs one audio stream and no video")
+    await peer.setLocalDescription(await peer.createAnswer())
+    if f"a=rtpmap:{PCMU_TYPE} PCMU/8000" not in peer.localDescription.sdp:
+        raise ValueError(f"PCMU must have the payload type {PCMU_TYPE}")
+    return {"sdp": peer.localDescription.sdp, "port": relay.port}
 
 
 async def main() -> None:

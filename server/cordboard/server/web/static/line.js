@@ -8,7 +8,7 @@ const MICROPHONE_TROUBLE = {
   NotReadableError: "The microphone cannot be opened. Another program may be using it.",
 };
 const INSECURE =
-  "Browsers give the microphone only to pages on HTTPS or localhost. Open this page by one of those, for instance through an SSH tunnel.";
+  "Browsers give the microphone only to pages on HTTPS or localhost. Open it at localhost on the server, or give the server a certificate (http.certificate).";
 const GATHER_MS = 3000;
 
 export const microphoneBar = () => (navigator.mediaDevices ? null : INSECURE);
