@@ -15,17 +15,17 @@ class Keys:
     def __init__(self) -> None:
         self.waiting = collections.deque[str]()
         self._tones = collections.deque[tuple[str, int]](maxlen=8)  # Those whose signal may yet come.
-        self._signalled_ms = -_TWIN_MS
+        self._signalled_ms: dict[str, int] = {}
         self._needless: tuple[str | None, int] = None, 0
 
     def add_tone(self, key: str, now_ms: int) -> None:
         """A gateway that signals keys may let some of their sound through too, even in two pieces."""
-        if now_ms - self._signalled_ms >= _TWIN_MS:
+        if now_ms - self._signalled_ms.get(key, -_TWIN_MS) >= _TWIN_MS:
             self._tones.append((key, now_ms))
             self._add(key, now_ms)
 
     def add_signal(self, key: str, now_ms: int) -> None:
-        self._signalled_ms = now_ms
+        self._signalled_ms[key] = now_ms
         for tone in self._tones:
             if tone[0] == key and now_ms - tone[1] < _TWIN_MS:
                 self._tones.remove(tone)

@@ -20,7 +20,10 @@ _PRESS = 6 * _HOP  # Q.24: 40 ms is a key, 23 ms is none.
 _RELEASE_HOPS = 7  # Q.24: 40 ms is a pause, 10 ms is none.
 _BRIDGED_FRAMES = 2  # A press goes on through this many lost ones.
 _FAINTEST = 10 ** (-40 / 10)  # Of each tone. Q.24 asks for -25 dBm0, which is -31 dBFS.
-_LOW_TWIST, _HIGH_TWIST = 10 ** (9.5 / 10), 10 ** (5.5 / 10)  # Q.24: the low tone 8 dB louder, or 4 dB softer.
+_LOW_TWIST, _HIGH_TWIST = (
+    10 ** (9.5 / 10),
+    10 ** (5.5 / 10),
+)  # Q.24: the low tone 8 dB louder, or 4 dB softer.
 _DETUNING = 0.023  # Q.24: 1.5% off is a key, 3.5% off is none.
 _LOOSE_PURITY, _PURITY = 0.55, 0.92  # The two tones' share of all power.
 
