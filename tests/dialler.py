@@ -1,6 +1,7 @@
 """Many plain SIP calls from one thread, on loopback: just enough of a telephone to load and stop a server."""
 
 import contextlib
+import itertools
 import re
 import secrets
 import select
@@ -33,7 +34,7 @@ class Call:
         self.socket, self._rtcp = dialler.ports.bind(HOST)
         self._dialler, self._ticks = dialler, 0
         self._uri = f"sip:{name}@{HOST}:{dialler.server_port}"
-        self._to = f"<{self._uri}>"
+        self._to, self._route = f"<{self._uri}>", None
         lines = [f"v=0\r\no=- 1 1 IN IP4 {HOST}\r\ns=-\r\nc=IN IP4 {HOST}\r\nt=0 0"]
         lines += [
             f"m=audio {self.socket.getsockname()[1]} RTP/AVP 0 101",
@@ -44,6 +45,10 @@ class Call:
     @property
     def audio(self):
         return PCMU.decode(b"".join(packet.payload for _, packet in self.received))
+
+    @property
+    def unbroken(self):
+        return {b.timestamp - a.timestamp for (_, a), (_, b) in itertools.pairwise(self.received)} == {160}
 
     def say(self, audio):
         self.outbox += [(0, None, PCMU.encode(frame)) for frame in frames(audio)]
@@ -91,6 +96,9 @@ class Call:
             self.vanish()
         else:
             self._to = header(message, "to")
+            if status == 200:
+                self._uri = re.search("<(.*)>", header(message, "contact"))[1]
+                self._route = header(message, "record-route")
             self._dialler.send(self._request("ACK", 1, "ack" if status == 200 else "invite"))
             if not self.status:
                 self.status, self.response, self._unanswered = status, message, None
@@ -114,6 +122,7 @@ class Call:
             f"CSeq: {number} {method}",
             f"Contact: <sip:{self.caller}@{here}>",
             "Max-Forwards: 70",
+            *[f"Route: {self._route}"] * bool(self._route),
             *["Content-Type: application/sdp"] * bool(sdp),
             f"Content-Length: {len(sdp)}",
         ]
@@ -131,7 +140,10 @@ class Dialler:
         self._by_socket, self._poll = {}, select.poll()
         self._due_s = time.monotonic()
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
         for call in list(self.calls.values()):
             call.vanish()
         self.socket.close()
@@ -166,6 +178,19 @@ class Dialler:
                     call.handle(message)
         for call in self.calls.values():
             call.tick()
+
+    def answered(self, name):
+        """Place a call, and return it once its first prompt can be heard."""
+        call = self.dial(name)
+        self.run_until(lambda: call.ended or abs(call.audio).max(initial=0) > 0.02)
+        assert call.status == 200
+        return call
+
+    def finish(self, call, keys="1234"):
+        """Press the keys that make the dialog hang up."""
+        call.press(keys)
+        self.run_until(lambda: call.ended)
+        assert call.got_bye
 
     def run_until(self, condition, timeout_s=60):
         deadline_s = time.monotonic() + timeout_s

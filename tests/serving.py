@@ -47,7 +47,7 @@ class Server:
             self.process = subprocess.Popen(
                 [str(word) for word in command],
                 cwd=self.folder,
-                env=os.environ | (env or {}),
+                env=os.environ | {name: str(value) for name, value in (env or {}).items()},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

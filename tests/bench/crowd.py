@@ -2,14 +2,11 @@
 
 import itertools
 import json
-import sys
 import time
 from collections import deque
 from pathlib import Path
 
 import numpy as np
-
-sys.path.append(str(Path(__file__).parents[1]))
 
 from cordboard.engine.audio import frames, read_audio
 from cordboard.engine.g711 import PCMU

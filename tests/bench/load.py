@@ -9,11 +9,15 @@ import argparse
 import collections
 import json
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1]))
+
 import peer_stack
 from crowd import APP, Crowd, load_cases
 
@@ -72,7 +76,7 @@ def report(level, base, idle_mb):
     )
     roles = ", ".join(f"{role} {ms:.2f}" for role, ms in sorted(level["cpu_ms"].items()))
     print(
-        f"{level['calls']:4.0f} calls: {'carried' if carried else 'NOT carried'}; {level['refused']} refused, "
+        f"{level['calls']:4.0f} calls: {'' if carried else 'NOT '}carried; {level['refused']} refused, "
         f"{level['on time']:.2%} of packets on time, answer delay p95 {level['delay_ms']:.0f} ms, "
         f"{right:.1%} right (baseline {base_right:.1%}), speech {level['speech']:.0%} of the time\n"
         f"      CPU {sum(level['cpu_ms'].values()):.2f} ms a call-second ({roles}); "
@@ -105,7 +109,6 @@ def main():
                 crowd.recording = not levels
                 levels.append(measure(server, crowd, calls, args.seconds))
                 report(levels[-1], levels[0], idle_mb)
-            crowd.dialler.close()
     if crowd.recorded:  # It takes whole calls, of about 30 s.
         cpu_ms, right = peer_stack.measure(crowd.recorded)
         print(f"SpeexDSP, webrtcvad, PocketSphinx: CPU {cpu_ms:.2f} ms a call-second, {right:.1%} right")

@@ -1,12 +1,12 @@
 """`cordboard serve` as its operator meets it: start, log, limits, faults and stop."""
 
-import contextlib
 import json
 import re
 import signal
 import socket
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -15,25 +15,7 @@ import pytest
 from dialler import Dialler, header
 from serving import Server, serving, wait_for
 
-APP = """
-import time
-from cordboard.dialogs import Call, Digits, dialog
-
-@dialog("code", hint="Give four digits.")
-async def code(call: Call) -> None:
-    while (await call.listen("Your code?", Digits(4))).status != "match":
-        pass
-    await call.say("Goodbye.")
-
-@dialog("pin")
-async def pin(call: Call) -> None:
-    await call.listen("Your code?", Digits(7), secret=True)
-
-@dialog("stuck")
-async def stuck(call: Call) -> None:
-    await call.pause(0.2)
-    time.sleep(2)
-"""
+APP = Path(__file__).with_name("app.py")
 
 
 def readiness(server):
@@ -45,28 +27,6 @@ def readiness(server):
             return error.code
 
 
-def dialling(server):
-    return contextlib.closing(Dialler(server.sip_port))
-
-
-def answered(dialler, name="code"):
-    call = dialler.dial(name)
-    dialler.run_until(lambda: call.status)
-    assert call.status == 200
-    dialler.run_until(lambda: call.ended or np.abs(call.audio).max(initial=0) > 0.02 or name == "stuck")
-    return call
-
-
-def finish(dialler, call, keys="1234"):
-    call.press(keys)
-    dialler.run_until(lambda: call.ended)
-    assert call.got_bye
-
-
-def unbroken(call):
-    return set(np.diff([packet.timestamp for _, packet in call.received])) == {160}
-
-
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     settings = "[media]\ncalls_per_worker = 2\n[records]\naudio = true"
@@ -76,7 +36,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def dialler(server):
-    with dialling(server) as dialler:
+    with Dialler(server.sip_port) as dialler:
         yield dialler
     wait_for(lambda: server.log().count(" sip call from ") == server.log().count(" ended by "), server.log)
 
@@ -87,8 +47,8 @@ def test_it_says_what_to_dial_and_is_ready(server):
 
 
 def test_a_call_logs_a_line_for_its_turn_and_ends_after_its_last_words(server, dialler):
-    call = answered(dialler)
-    finish(dialler, call)
+    call = dialler.answered("code")
+    dialler.finish(call)
     name = server.wait_for_log(r"INFO (\w{8}) 'Your code\?' -> '1234' \(keypad")[1]
     server.wait_for_log(rf"{name} ended by the dialog: .*\(0.0% loss")
     assert f"{name} sip call from '5550100', dialog code" in server.log()
@@ -97,7 +57,7 @@ def test_a_call_logs_a_line_for_its_turn_and_ends_after_its_last_words(server, d
 
 
 def test_a_pin_is_nowhere_with_logging_at_debug(server, dialler):
-    finish(dialler, answered(dialler, "pin"), "8675309")
+    dialler.finish(dialler.answered("pin"), "8675309")
     name = server.wait_for_log(r"(\w{8}) 'Your code\?' -> a secret \(keypad")[1]
     server.wait_for_log(f"{name} ended by")
     wait_for(lambda: any(name.encode() in file.read_bytes() for file in server.folder.glob("*records.db*")))
@@ -107,37 +67,37 @@ def test_a_pin_is_nowhere_with_logging_at_debug(server, dialler):
 
 
 def test_calls_beyond_the_limit_get_503_and_live_ones_go_on(server, dialler):
-    live = [answered(dialler), answered(dialler)]
+    live = [dialler.answered("code"), dialler.answered("code")]
     extra = [dialler.dial("code") for _ in range(20)]
     dialler.run_until(lambda: all(call.status for call in extra))
     assert {(call.status, header(call.response, "retry-after")) for call in extra} == {(503, "5")}
     assert readiness(server) == 503
     for call in live:
-        finish(dialler, call)
-        assert unbroken(call)
+        dialler.finish(call)
+        assert call.unbroken
     wait_for(lambda: readiness(server) == 200)
 
 
 def test_a_dialog_that_blocks_does_not_stop_the_audio(dialler):
-    call = answered(dialler, "stuck")
+    call = dialler.dial("stuck")
     dialler.run_until(lambda: call.ended)
     assert len(call.received) >= 100
-    assert unbroken(call)
+    assert call.unbroken
 
 
 def test_a_dead_worker_hangs_up_its_calls_and_is_replaced(server, dialler):
-    call = answered(dialler)
+    call = dialler.answered("code")
     server.workers()[0].kill()
     dialler.run_until(lambda: call.got_bye)
     server.wait_for_log("ended by the server: the media worker died")
     wait_for(lambda: readiness(server) == 200)
-    finish(dialler, answered(dialler))
+    dialler.finish(dialler.answered("code"))
 
 
 def test_sigterm_lets_live_calls_finish_and_refuses_new_ones(tmp_path):
     arguments = ["--workers", "2", "--log-format", "json"]
-    with serving(tmp_path, APP, arguments=arguments) as server, dialling(server) as dialler:
-        call, processes = answered(dialler), server.processes()
+    with serving(tmp_path, APP, arguments=arguments) as server, Dialler(server.sip_port) as dialler:
+        call, processes = dialler.answered("code"), server.processes()
         assert len(server.workers()) == 2
         for process in processes:  # As systemd does.
             process.terminate()
@@ -145,7 +105,7 @@ def test_sigterm_lets_live_calls_finish_and_refuses_new_ones(tmp_path):
         late = dialler.dial("code")
         dialler.run_until(lambda: late.status)
         assert (late.status, readiness(server)) == (503, 503)
-        finish(dialler, call)
+        dialler.finish(call)
         assert server.process.wait(60) == 0
         assert psutil.wait_procs(processes, 60)[1] == []
     lines = [json.loads(line) for line in server.log().splitlines() if line.startswith("{")]
@@ -156,8 +116,8 @@ def test_sigterm_lets_live_calls_finish_and_refuses_new_ones(tmp_path):
     ("number", "settings"), [(signal.SIGINT, ""), (signal.SIGTERM, "media.drain_s = 0.2")]
 )
 def test_ctrl_c_and_the_end_of_draining_hang_up_in_good_order(tmp_path, number, settings):
-    with serving(tmp_path, APP, settings) as server, dialling(server) as dialler:
-        call = answered(dialler)
+    with serving(tmp_path, APP, settings) as server, Dialler(server.sip_port) as dialler:
+        call = dialler.answered("code")
         server.process.send_signal(number)
         dialler.run_until(lambda: call.got_bye)
         assert server.process.wait(60) == 0

@@ -30,8 +30,7 @@ async def serve(settings: Settings, dialogs: Mapping[str, Dialog]) -> None:
         await board.console.start()
         stack.push_async_callback(board.console.stop)
         signalled = asyncio.create_task(signals.get())
-        warming = _race(pool.start(), voice.prepare(dialogs.values()), until=asyncio.FIRST_EXCEPTION)
-        await _race(warming, asyncio.shield(signalled))
+        await _race(_warm(pool, voice, dialogs), asyncio.shield(signalled))
         if signalled.done():
             return
         await board.agent.start()  # Last: no call comes before it can be served at full speed.
@@ -46,6 +45,20 @@ async def serve(settings: Settings, dialogs: Mapping[str, Dialog]) -> None:
         if number == signal.SIGTERM:
             log.info("Taking no more calls, and waiting for %d to end", len(board.legs))
             await _race(_drain(board), signals.get(), asyncio.sleep(settings.media.drain_s))
+
+
+async def prepare(settings: Settings, dialogs: Mapping[str, Dialog]) -> None:
+    """Fill the caches, so that the first real start is a warm one."""
+    pool = MediaPool(settings.media)
+    with contextlib.closing(Voice(settings.voice)) as voice:
+        try:
+            await _warm(pool, voice, dialogs)
+        finally:
+            await pool.stop()
+
+
+async def _warm(pool: MediaPool, voice: Voice, dialogs: Mapping[str, Dialog]) -> None:
+    await _race(pool.start(), voice.prepare(dialogs.values()), until=asyncio.FIRST_EXCEPTION)
 
 
 async def _drain(board: Switchboard) -> None:

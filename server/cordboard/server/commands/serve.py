@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cordboard.dialogs.app import load_app
 from cordboard.dialogs.services import load_services
-from cordboard.server.app import serve
+from cordboard.server.app import prepare, serve
 from cordboard.server.settings import load_settings
 from cordboard.server.web.logs import JsonFormatter
 
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sip-port", type=int, metavar="N", help="default: 5060; 0 takes a free one")
     add("--http-port", type=int, metavar="N", help="default: 8080; 0 takes a free one")
     add("--workers", type=int, metavar="N", help="media processes, one for each core to use (default: 1)")
+    add("--prepare", action="store_true", help="fetch the voice, render prompts, compile kernels, and exit")
     add("--log-level", choices=["debug", "info", "warning", "error"], default="info")
     add("--log-format", choices=["text", "json"], default="text")
 
@@ -39,4 +40,4 @@ def run(args: argparse.Namespace) -> None:
     )
     folder = args.settings.parent if args.settings else Path()
     dialogs = load_app(args.app) if args.app else load_services(settings.services, folder)
-    asyncio.run(serve(settings, dialogs))
+    asyncio.run((prepare if args.prepare else serve)(settings, dialogs))
