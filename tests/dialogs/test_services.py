@@ -127,7 +127,7 @@ def test_the_operator_is_a_word_away(services):
 def test_an_account_by_voice(services):
     with Caller(services["account"]) as caller:
         reply(caller, "1234 5674")
-        reply(caller, "15213")
+        reply(caller, "one five two, one three")
         caller.say("yes")
         caller.finish()
     assert "Your balance is $1234.56." in caller.heard

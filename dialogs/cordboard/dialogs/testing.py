@@ -171,12 +171,14 @@ class Caller(Party):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            self.hang_up()
             if error is None:
+                self._await_question(0)  # What the dialog does about the last answer belongs to the test.
+                self.hang_up()
                 self.finish()
             elif isinstance(error, AssertionError):
                 error.add_note("\n".join(["The call so far:", *self.transcript]))
         finally:
+            self.hang_up()
             self._runner.close()
 
     @property

@@ -7,6 +7,7 @@ from anyascii import anyascii
 
 from cordboard.dialogs import Bands, Call, Choice, Command, Dialog, NoAnswer, YesNo, dialog
 from cordboard.dialogs.commands import WithCommands
+from cordboard.dialogs.services.sheets import unformatted
 from cordboard.engine.grammar.choice import BadPhrase
 from cordboard.engine.grammar.files import FileError
 from cordboard.engine.grammar.table import read_table
@@ -48,7 +49,10 @@ def read_directory(path: Path) -> dict[str, list[Entry]]:
     """Group the entries under the first spelling of each name."""
     groups: dict[str, list[Entry]] = {}
     for line, cells in read_table(path, _HEADINGS, ["name"]):
-        entry = Entry(**cells, line=line)
+        try:
+            entry = Entry(**cells | {"extension": unformatted(cells["extension"])}, line=line)
+        except ValueError as error:
+            raise FileError(path, line, str(error)) from None
         if not (entry.extension or entry.answer):
             raise FileError(path, line, "has neither an extension nor an answer")
         group = groups.setdefault("".join(filter(str.isalnum, anyascii(entry.name).casefold())), [])

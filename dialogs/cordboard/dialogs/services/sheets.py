@@ -40,26 +40,33 @@ def _read(path: Path, headings: Columns, required: Mapping[str, Callable[[str], 
     return rows
 
 
+def unformatted(cell: str) -> str:
+    """Undo what a spreadsheet does to digits that it takes for a quantity: `1,234`, `1234.0`, `'1234`."""
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", cell, re.IGNORECASE):
+        raise ValueError(f"{cell} may have lost digits; in the spreadsheet, format it as text")
+    found = re.fullmatch(r"'?(\d+|\d{1,3}(?:[,. ']\d{3})+)(?:[.,]00?)?", cell)
+    return re.sub(r"\D", "", found[1]) if found else cell
+
+
 def _number(cell: str) -> str:
-    digits = re.sub("[ '-]", "", cell)
+    digits = re.sub("[ -]", "", unformatted(cell))
     if not re.fullmatch("[0-9]{4,20}", digits):
-        raise ValueError(f"the number {cell!r} is not 4 to 20 digits; in a spreadsheet, format it as text")
+        raise ValueError(f"the number {cell!r} is not 4 to 20 digits")
     if not passes_luhn(digits):
         raise ValueError(f"the number {cell} fails the Luhn check")
     return digits
 
 
 def _zip(cell: str) -> str:
-    found = re.fullmatch("'?([0-9]{3,5})(?:[ -][0-9]{4})?", cell) or re.fullmatch(
-        "([0-9]{4,5})[0-9]{4}", cell
-    )
+    cell = unformatted(cell)
+    found = re.fullmatch("([0-9]{3,5})(?:[ -][0-9]{4})?", cell) or re.fullmatch("([0-9]{4,5})[0-9]{4}", cell)
     if not found:
         raise ValueError(f"{cell!r} is not a ZIP code")
     return found[1].zfill(5)  # Spreadsheets drop leading zeros.
 
 
 def _pin(cell: str) -> str:
-    if not re.fullmatch(f"[0-9]{{1,{PIN_DIGITS}}}", cell):
+    if not re.fullmatch(f"[0-9]{{1,{PIN_DIGITS}}}", cell := unformatted(cell)):
         raise ValueError(f"the PIN is not {PIN_DIGITS} digits")
     return cell.zfill(PIN_DIGITS)
 
