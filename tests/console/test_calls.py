@@ -6,6 +6,7 @@ import io
 import json
 import re
 import signal
+import socket
 import sqlite3
 import subprocess
 import time
@@ -28,6 +29,7 @@ APP = """
 import os, signal, time
 from cordboard.dialogs import Digits, dialog
 from cordboard.dialogs.services import load_services
+from cordboard.engine.tones import key_tone
 
 services = load_services({"accounts": "accounts.csv"})
 account = services["account"]
@@ -37,12 +39,18 @@ async def pin(call):
     await call.say("Welcome to the bank.")
     number = await call.ask("Your PIN?", Digits(7), secret=True)
     await call.say(f"That was {number}.")
-    call.note("verified", right=int(number) % 9973 == 3510, pin=number)
+    call.note("verified", right=int(number) % 9973 == 3658, pin=number)
 
 @dialog("key")
 async def key(call):
     pressed = await call.ask("Press a key.", Digits(1))
     await call.say("Thank you.")
+
+@dialog("relay")
+async def relay(call):
+    other = await call.dial("desk")
+    call.note("asked", answer=await other.ask("Press a key.", Digits(1)))
+    await call.transfer("desk")
 
 @dialog("blocker")
 async def blocker(call):
@@ -51,12 +59,17 @@ async def blocker(call):
     while not os.path.exists("unblock"):
         time.sleep(0.05)
 
+@dialog("desk")
+async def desk(call):
+    await call.say(key_tone("5", 200))
+    await call.pause(1)
+
 @dialog("fatal")
 async def fatal(call):
     await call.ask("Press a key.", Digits(1))
     os.kill(os.getpid(), signal.SIGKILL)
 """
-ACCOUNT, ZIP_CODE, PIN = "2684678", "15217", "4222089"
+ACCOUNT, ZIP_CODE, PIN = "2684678", "15217", "4411724"
 
 
 def spoken(digits):
@@ -65,11 +78,18 @@ def spoken(digits):
     return read_audio(folder / next(case["audio"] for case in cases if case["expect"] == digits))
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextlib.contextmanager
 def bank(folder):
     (folder / "accounts.csv").write_text(f"number,zip,balance\n{ACCOUNT},{ZIP_CODE},88.20\n")
+    port = free_port()  # The server is also the desk that it calls.
+    settings = f'records.audio = true\ndestinations.desk = "sip:desk@127.0.0.1:{port}"'
     with (
-        serving(folder, APP, "[records]\naudio = true", ["--log-level", "debug"]) as server,
+        serving(folder, APP, settings, ["--log-level", "debug", "--sip-port", port]) as server,
         httpx2.Client(base_url=f"{server.url}/api", timeout=60, trust_env=False) as server.api,
     ):
         yield server
@@ -219,13 +239,17 @@ def test_a_pin_is_found_nowhere(server, chromium, dialler):
         "tone-ahead": lambda call: call.say(np.r_[silence(200), tones]),
         "by-info": lambda call: press_by_info(dialler, call, PIN),
     }
+
+    def turn_count(caller):
+        return sum(call["turn_count"] for call in server.api.get("calls", params={"search": caller}).json())
+
     try:
         calls = {way: dialler.dial("pin", way) for way in ways}
         dialler.run_until(lambda: all(call.target for call in calls.values()))
         for way, enter in ways.items():
             enter(calls[way])
 
-        dialler.run_until(lambda: not calls["by-voice"].outbox and "a secret (confidence" in server.log())
+        dialler.run_until(lambda: not calls["by-voice"].outbox and turn_count("by-voice"))
         calls["by-voice"].press("1")  # In case it is asked to confirm.
         dialler.run_until(lambda: all(call.ended for call in calls.values()))
         records = [record_from(server, way) for way in ways]
@@ -244,6 +268,7 @@ def test_a_pin_is_found_nowhere(server, chromium, dialler):
     for call in records:
         assert call["events"][-1]["detail"]["detail"]["right"] is True, call
         heard, played = recording(server, call)
+        assert np.abs(played).max() > 0.05, "the greeting is recorded"
         assert np.abs(heard).max() < 0.003, call["caller"]
         assert np.abs(played[8 * call["turns"][0]["ended_ms"] :]).max() < 0.003, "the PIN is read back"
     texts = [shown, json.dumps(records), httpx2.get(f"{server.url}/metrics", trust_env=False).text]
@@ -253,7 +278,7 @@ def test_a_pin_is_found_nowhere(server, chromium, dialler):
     assert "INFO sip:" in texts[1]
     forms = [
         r"\W{0,3}".join(PIN),
-        "four two two two",
+        "four four one one",
         r"Signal=\d",
         base64.b64encode(PIN.encode()).decode()[:8],
     ]
@@ -290,6 +315,29 @@ def test_a_blocked_dialog_does_not_stop_a_browser_calls_audio(server, chromium, 
             (server.folder / "unblock").touch()
         page.keyboard.press("Escape")
         assert record(server, call_id)["ended_by"] == "caller"
+
+
+def test_a_browser_call_dials_and_transfers_by_sip_and_its_replay_calls_nobody(server, chromium):
+    with chromium.page(server.url) as page:
+        call = record(server, dial(page, "relay"))
+    notes = {
+        event["detail"]["kind"]: event["detail"]["detail"]
+        for event in call["events"]
+        if event["kind"] == "note"
+    }
+    assert (notes["asked"], notes["transfer"]["outcome"]) == ({"answer": "5"}, "answered")
+    assert [record(server, child)["outbound"] for child in call["children"]] == [True, True]
+    invitations = server.log().count("INVITE sip:desk")
+    status, output = replay(server, call["id"], "app.py")
+    assert (status, "Second leg" in output, "> 5" in output) == (0, True, True), output
+    assert server.log().count("INVITE sip:desk") == invitations
+
+
+def test_the_api_originates_a_call(server):
+    placed = server.api.post("calls", json={"destination": "desk", "dialog": "key"})
+    assert placed.status_code == 201
+    assert record(server, placed.json()["id"])["turns"][0]["value"] == "5"
+    assert server.api.post("calls", json={"destination": "900", "dialog": "key"}).status_code == 403
 
 
 def test_a_refused_microphone_is_explained_and_the_keypad_still_works(server, chromium):

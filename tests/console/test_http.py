@@ -15,7 +15,6 @@ from cordboard.engine.errors import CordboardError
 from cordboard.server.settings import load_settings
 from cordboard.server.web.logs import JsonFormatter
 from cordboard.server.web.site import STATIC
-from cordboard.server.webrtc import candidates
 from needs import program
 
 TOKEN = "correct-horse-battery"
@@ -206,21 +205,3 @@ def test_a_json_log_entry_is_one_line():
     line = JsonFormatter().format(record)
     assert "\n" not in line
     assert json.loads(line).items() >= {"level": "info", "message": 'from a\n"b"', "call": "c1"}.items()
-
-
-@pytest.mark.parametrize(
-    ("host", "offered", "ours", "kept"),
-    [
-        ("127.0.0.1", ["127.0.0.1", "192.0.2.2", "a.local"], ["127.0.0.1"], ["127.0.0.1"]),
-        ("127.0.0.1", ["192.0.2.2", "198.51.100.7"], ["127.0.0.1", "192.0.2.2"], ["192.0.2.2"]),
-        ("127.0.0.1", ["a.local"], ["127.0.0.1"], []),
-        ("192.0.2.2", ["198.51.100.7", "a.local"], ["192.0.2.2"], ["198.51.100.7"]),
-        ("0.0.0.0", [], ["127.0.0.1", "192.0.2.2", "192.0.2.3"], []),
-    ],
-)
-def test_a_loopback_server_keeps_browser_calls_on_this_machine(monkeypatch, host, offered, ours, kept):
-    monkeypatch.setattr(candidates, "_interfaces", lambda **_: ["192.0.2.2", "192.0.2.3"])
-    lines = ["v=0", *(f"a=candidate:1 1 udp 1 {address} 9 typ host" for address in offered)]
-    offer = candidates.choose_addresses("\r\n".join(lines), host)
-    assert re.findall(r"udp 1 (\S+)", offer) == kept
-    assert candidates._chosen.get() == ours

@@ -69,6 +69,7 @@ class Archive:
         if not found:
             return None
         happenings = self.rows(events.select().where(events.c.call_id == call_id).order_by(events.c.id))
+        children = sa.select(calls.c.id).where(calls.c.parent == call_id).order_by(calls.c.started_at)
         last = {row["kind"]: row["detail"] for row in happenings}
         return CallDetail.model_validate(
             {
@@ -77,9 +78,7 @@ class Archive:
                 "events": [row for row in happenings if row["kind"] not in ("media", "sip")],
                 "media": last.get("media", {}),
                 "sip": last.get("sip", {}).get("messages", []),
-                "children": [
-                    row["id"] for row in self.rows(sa.select(calls.c.id).where(calls.c.parent == call_id))
-                ],
+                "children": [row["id"] for row in self.rows(children)],
             }
         )
 
@@ -163,4 +162,4 @@ def _newest(wanted: CallFilter) -> sa.Select[Any]:
 
 def _before(call: sa.RowMapping) -> sa.ColumnElement[bool]:
     began = calls.c.started_at
-    return (began <= call["started_at"]) & ((began < call["started_at"]) | (calls.c.id < call["id"]))
+    return sa.and_(began <= call["started_at"], (began < call["started_at"]) | (calls.c.id < call["id"]))

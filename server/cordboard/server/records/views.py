@@ -98,14 +98,16 @@ class PromptCounts(BaseModel):
 
 
 class CallFilter(BaseModel):
-    dialog: str | None = Field(None, max_length=200, pattern="^[^\0]*$")
+    dialog: str | None = Field(default=None, max_length=200, pattern="^[^\0]*$")
     search: str | None = Field(
-        None,
+        default=None,
         max_length=200,
         pattern="^[^\0]*$",
         description="Part of a caller or a dialled number, or an id.",
     )
-    troubled: bool = Field(False, description="Only calls with a failed turn, or that the server ended.")
+    troubled: bool = Field(
+        default=False, description="Only calls with a failed turn, or that the server ended."
+    )
     since: datetime | None = None
     until: datetime | None = None
 

@@ -68,7 +68,7 @@ class Writer:
         self._due_s: dict[str, float] = {}
         self._working = False
         self._refused = 0
-        self._state: dict[str, object] = {}
+        self._state: object = None
 
     def run(self) -> None:
         while True:
