@@ -1,4 +1,4 @@
-"""Places many short SIPp calls, and shows what they leave behind in the server (Linux).
+"""Places many short SIPp calls, and shows what they leave behind in the server.
 
 python tests/bench/sip_churn.py --calls 10000 --rate 100
 python tests/bench/sip_churn.py --calls 1000 --rate 50 --loss 10
@@ -6,12 +6,13 @@ python tests/bench/sip_churn.py --calls 1000 --rate 50 --loss 10
 
 import argparse
 import json
-import os
 import re
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -63,19 +64,16 @@ def place(server, dialog, calls, rate, loss=0):
         return counts(calls / rate + 300)
 
 
-def cpu_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def cpu_s(process):
+    return sum(process.cpu_times()[:2])
 
 
-def census(server, pids):
-    time.sleep(LINGER_S)
+def census(server, processes, lossy):
+    time.sleep(LINGER_S * (2 if lossy else 1))  # A call whose ACK and BYE were both lost times out twice.
     figures = {}
-    for name, pid in pids.items():
-        files = [str(file.resolve()) for file in Path(f"/proc/{pid}/fd").iterdir()]
-        figures[f"{name}_sockets"] = sum("socket:" in file for file in files)
-        resident = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-        figures[f"{name}_mb"] = round(int(resident[1]) / 1024, 1)
+    for name, process in processes.items():
+        figures[f"{name}_sockets"] = len(process.net_connections("all"))
+        figures[f"{name}_mb"] = round(process.memory_info().rss / 2**20, 1)
     place(server, "census", 1, 10)
     return figures | json.loads(re.findall(r" census (\{.*)", server.log())[-1])
 
@@ -88,13 +86,15 @@ def main():
     parser.add_argument("--warm-up", type=int, default=1000, help="calls before the first count")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, serving(folder, APP) as server:
-        pids = {"control": server.pid, "worker": server.workers()[0]}
+        processes = {"control": psutil.Process(server.pid), "worker": server.workers()[0]}
         place(server, "ask", args.warm_up, args.rate, args.loss)
-        before = census(server, pids)
-        began = {name: cpu_s(pid) for name, pid in pids.items()}
+        before = census(server, processes, args.loss)
+        began = {name: cpu_s(one) for name, one in processes.items()}
         good, failed = place(server, "ask", args.calls, args.rate, args.loss)
-        cost = {name: round(1000 * (cpu_s(pid) - began[name]) / args.calls, 2) for name, pid in pids.items()}
-        after = census(server, pids)
+        cost = {
+            name: round(1000 * (cpu_s(one) - began[name]) / args.calls, 2) for name, one in processes.items()
+        }
+        after = census(server, processes, args.loss)
         complaints = re.findall(r"(?:WARNING|ERROR) .*", server.log())
     print(f"{good} calls completed and {failed} failed; CPU ms a call: {cost}")
     for name in before:

@@ -153,12 +153,9 @@ def sipp(folder, scenario, *arguments, port=None):
 def kamailio(folder, port, script):
     """Yield a function that returns its log."""
     folder.mkdir(parents=True, exist_ok=True)
-    modules = "".join(
-        f'loadmodule "{name}.so"\n' for name in ("tm", "tmx", "sl", "rr", "pv", "siputils", "xlog")
-    )
     core = f"listen=udp:127.0.0.1:{port}\nlisten=tcp:127.0.0.1:{port}\nchildren=1\ntcp_children=1\n"
     no_dns = "dns=no\nrev_dns=no\nauto_aliases=no\nuse_dns_cache=no\n"
-    (folder / "kamailio.cfg").write_text(f"#!KAMAILIO\n{core}{no_dns}{modules}{script}")
+    (folder / "kamailio.cfg").write_text(f"#!KAMAILIO\n{core}{no_dns}{script}")
 
     def log():
         return (folder / "kamailio.log").read_text()

@@ -41,6 +41,13 @@ async def out(call: Call) -> None:
     await call.dial("4125550123", ring_s=200)
 """
 PROXY = """
+loadmodule "tm.so"
+loadmodule "tmx.so"
+loadmodule "sl.so"
+loadmodule "rr.so"
+loadmodule "pv.so"
+loadmodule "siputils.so"
+loadmodule "xlog.so"
 loadmodule "usrloc.so"
 loadmodule "registrar.so"
 loadmodule "auth.so"
