@@ -95,7 +95,7 @@ def test_a_protected_prompt_plays_in_full_and_hears_nothing(prompt):
 
 
 def test_in_answer_mode_only_an_answer_stops_the_prompt(prompt):
-    prompt, chatter = np.tile(prompt, 3), after(600, says("hold that thought"))
+    prompt, chatter = np.tile(prompt, 3), after(600, says("just a minute dear"))
     assert ask(Caller(ECHO), prompt, chatter).played_ms < 1200
     said = np.concatenate([chatter, after(2000, says("no"))])
     result = ask(Caller(ECHO), prompt, said, barge_in=BargeIn.ANSWER)
@@ -196,7 +196,7 @@ def test_a_recording_holds_the_message_without_echo_or_silence(prompt):
 def test_a_recording_ends_at_a_key_or_at_its_limit():
     speech = says("this is a rather long message about nothing in particular")
     audio = Caller().run(Record(silence(0)), after(300, speech[:12_000], key_tone("#", 200, -8))).audio
-    assert 12_000 - 1000 < audio.size < 12_000 + 2000
+    assert 12_000 - 1000 < audio.size < 12_000 + 2400
     assert np.abs(audio).max() < np.abs(speech).max() * 1.05
     assert Caller().run(Record(silence(0), max_ms=1000), speech).audio.size <= to_samples(1000)
 

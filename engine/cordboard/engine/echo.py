@@ -5,6 +5,7 @@ starts a search, whose result is a rival path. The rival takes over once it has 
 was not fitted to, which a caller's voice does not allow. So a line without echo passes untouched.
 """
 
+import collections
 import math
 
 import numpy as np
@@ -22,6 +23,8 @@ _REFIT_AGES = (4, 10, 20, 36)  # In frames of audible echo: a young path is fitt
 _PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
 _BETTER_DB = 3  # The same for a better fit of the known path.
 _FAINT = 10 ** (-56 / 10)  # Nothing below this power is worth a search, or is a caller.
+_SURELY_LOUD = 10 ** (-30 / 10)
+_MOST_SWING = 4
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
 _NONE = _SILENCE[:0]
 
@@ -45,20 +48,25 @@ class _Tape:
         return self._values[self._end - count : self._end]
 
 
-class _NoiseFloor:
-    """The least power of a frame in the last second or two."""
+class _Noise:
+    """The line's background, as powers, from the quieter frames of the last two seconds."""
 
     def __init__(self) -> None:
-        self.power = self._next = 1.0
+        self.floor = self.ceiling = 1.0
+        self._powers = collections.deque[float](maxlen=100)
         self._frames = 0
 
     def add(self, power: float) -> None:
+        self._powers.append(power)
         self._frames += 1
-        if self._frames % 50 == 0:
-            self.power, self._next = self._next, 1.0
-        if power < self._next:
-            self._next = power
-            self.power = min(self.power, power)
+        if power < self.floor:
+            self.floor = power
+        if self._frames % (20 if self._frames > 40 else 4) == 1:
+            powers = sorted(self._powers)
+            self.floor, usual = powers[0], powers[len(powers) // 3]
+            # Noise that dips far below its usual level, as voices and traffic do, also peaks far above it.
+            swing = min(usual / (self.floor + 1e-12), _MOST_SWING)
+            self.ceiling = max(min(3 * usual * swing, _SURELY_LOUD), 6 * self.floor, _FAINT)
 
 
 class _Puzzle:
@@ -69,7 +77,7 @@ class _Puzzle:
         self.sounding_frames = self._calm_frames = 0
         self._next_search = 2
 
-    def add(self, sounding: bool) -> bool:
+    def add(self, sounding: bool, urgent: bool) -> bool:
         """Count a frame, and return whether a search is due."""
         if not sounding:
             self._calm_frames += 1
@@ -82,7 +90,7 @@ class _Puzzle:
         self._calm_frames = 0
         if self.frames < self._next_search:
             return False
-        self._next_search = self.frames + min(2 + self.frames // 4, 25)
+        self._next_search = self.frames + min(2 + self.frames // 4, 3 if urgent else 25)
         return True
 
 
@@ -96,12 +104,12 @@ class EchoCanceller:
         self._usable = 0  # Frames on the tapes that share one delay.
         self._since_played = _ECHO_FRAMES + 1
         self._since_first_sound = 0
-        self._floor = _NoiseFloor()
+        self._noise = _Noise()
         self._puzzle = _Puzzle()
         self._path: EchoPath | None = None
         self._age = self._misses = 0
         self._rival: EchoPath | None = None
-        self._rival_age = 0
+        self._rival_age = self._wins = 0
         self._beyond_rival = _NONE  # For each frame that it was fitted to, the power that cannot be echo.
         self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
         self._left = _SILENCE
@@ -146,19 +154,19 @@ class EchoCanceller:
         self._heard.add(_SILENCE)
         self._left_powers.add(1)
         if self._rival:
-            self._rival.cancel(heard, sent, self._floor.power, learn=False)
+            self._rival.cancel(heard, sent, self._noise.floor, learn=False)
         if not self._path:
             return heard
-        self._path.cancel(heard, sent, self._floor.power, learn=False)
+        self._path.cancel(heard, sent, self._noise.floor, learn=False)
         return self._left * np.float32(0.7)
 
     def _cancel(self, heard: Samples, sent: Samples) -> Samples:
         heard_power = float(heard.dot(heard)) / FRAME_SAMPLES
         frame = Cancelled(heard, heard_power, heard_power, 0.0)
-        audible = max(6 * self._floor.power, _FAINT)
+        audible = max(6 * self._noise.floor, _FAINT)
         failing = echoing = False
         if self._path:
-            frame = self._path.cancel(heard, sent, self._floor.power)
+            frame = self._path.cancel(heard, sent, self._noise.floor)
             if echoing := frame.echo_power > audible:
                 self._age += 1
                 failing = frame.power > heard_power and frame.echo_power > 0.25 * heard_power
@@ -167,53 +175,52 @@ class EchoCanceller:
                     self._path, self._age, self._misses = None, 0, 0
             if frame.power > 2 * heard_power:
                 frame = Cancelled(heard, heard_power, 0.0, frame.echo_power)
-        self._floor.add(frame.power)
+        self._noise.add(frame.power)
         unexplained = failing or frame.excess > (audible if self._path else max(audible / 2, _FAINT))
         if self._rival:
-            frame = self._try_rival(self._rival, heard, sent, frame, audible)
+            frame = self._try_rival(self._rival, heard, sent, frame)
         self._heard.add(heard)
         self._left_powers.add(frame.power + 1e-9)
 
-        if self._puzzle.add(unexplained) and self._since_first_sound:
+        unproven = not self._path and self._since_first_sound < _ECHO_FRAMES
+        if self._puzzle.add(unexplained, unproven) and self._since_first_sound:
             self._search(sent)
         elif self._path and echoing and self._age in _REFIT_AGES:
             self._fit(sent, self._path.delay + int(np.abs(self._path.head()).argmax()), self._usable)
 
-        self._judge(frame, audible)
+        self._judge(frame, unproven)
         return frame.left
 
-    def _judge(self, frame: Cancelled, audible: float) -> None:
+    def _judge(self, frame: Cancelled, unproven: bool) -> None:
         # Until the call's first echo has had time to return, a sound is the caller only once searches fail.
-        unproven = not self._path and self._since_first_sound < _ECHO_FRAMES
         foreign = frame.excess >= 0.2 * frame.power and not (unproven and self._puzzle.sounding_frames < 5)
-        echo = frame.echo_power > self._floor.power
-        self.evidence.add(foreign and frame.excess > audible, echo)
+        echo = frame.echo_power > self._noise.floor
+        self.evidence.add(foreign and frame.excess > self._noise.ceiling, echo)
         self.caller_present = foreign and self.evidence.stirring
 
-    def _try_rival(
-        self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled, audible: float
-    ) -> Cancelled:
+    def _try_rival(self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled) -> Cancelled:
         """Score the rival on a frame, and return the better outcome of the two that can be trusted."""
-        trial = rival.cancel(heard, sent, self._floor.power)
-        gain_db = 10 * math.log10((frame.power + audible / 4) / (trial.power + audible / 4))
+        trial = rival.cancel(heard, sent, self._noise.floor)
+        gain_db = 10 * math.log10((frame.power + _FAINT / 4) / (trial.power + _FAINT / 4))
         self._lead_db = max(self._lead_db + min(gain_db, _PROOF_DB / 2), 0)
+        self._wins = self._wins + (gain_db > 0.3) if self._lead_db else 0
         self._rival_age += 1
         refit = self._path and abs(self._path.delay - rival.delay) < LEAD
-        if self._lead_db > (_BETTER_DB if refit else _PROOF_DB):
+        # A voice may match ours by chance for a few frames. Echo in noise gains less, but goes on gaining.
+        if self._lead_db > (_BETTER_DB if refit else _PROOF_DB / 3 if self._wins >= 8 else _PROOF_DB):
             if not refit:
-                if np.count_nonzero(self._beyond_rival > audible) < SPEAKING:
+                if np.count_nonzero(self._beyond_rival > self._noise.ceiling) < SPEAKING:
                     self.evidence = Evidence()  # What seemed to be the caller was this echo.
                 self._usable = min(self._usable, self._puzzle.frames) if self._path else self._usable
                 self._age, self._puzzle = 0, _Puzzle()
             self._path, self._misses, self._rival, self._lead_db = rival, 0, None, 0
             return trial
-        if self._rival_age > 12 + self._lead_db:
+        if self._rival_age > 12 + 8 * self._lead_db:
             self._rival, self._lead_db = None, 0
-        if gain_db < 4:
-            return frame._replace(echo_power=trial.echo_power) if gain_db > 1 else frame
-        return (
-            trial._replace(excess=0.0) if self._path else Cancelled(heard, frame.power, 0.0, trial.echo_power)
-        )
+        if gain_db < 1:
+            return frame
+        better = trial if self._path and gain_db > 4 else frame
+        return Cancelled(better.left, better.power, 0.0 if gain_db > 4 else trial.excess, trial.echo_power)
 
     def _search(self, sent: Samples) -> None:
         heard = self._heard.last(min(self._puzzle.frames, _SEARCH_FRAMES) * FRAME_SAMPLES)

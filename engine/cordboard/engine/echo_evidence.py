@@ -19,6 +19,11 @@ class Evidence:
         return self._since_stirring < _HOLD_FRAMES
 
     @property
+    def spoke(self) -> bool:
+        """There has lately been enough for a short word."""
+        return self._since_speaking < _MEMORY_FRAMES
+
+    @property
     def talking(self) -> bool:
         """There is enough to stop a prompt for."""
         return self._loud.bit_count() >= _TALKING

@@ -209,7 +209,7 @@ def _excess(error: Spectra, echo: Spectra, doubt: Samples, bands: Samples, floor
             doubted += doubt[k] / (_HALF * FRAME_SAMPLES)
         envelope = bands[_ENVELOPE, band] = max(echoed + distorted, 0.6 * bands[_ENVELOPE, band], 1e-12)
         leak = bands[_LEAK, band]
-        excess += max(left - _MARGIN * (leak * envelope + min(doubted, envelope)), 0)
+        excess += max(left - _MARGIN * (leak * envelope + min(doubted / 2, 8 * envelope)), 0)
         if envelope > 4 * floor:
             # It rises slowly, so that a caller's word does not pass for a leak.
             share = min(max(left - floor / 2, 0) / envelope, 2 * leak)

@@ -25,6 +25,7 @@ from cordboard.engine.result import Bands
 _VERIFIED = Bands().reject
 _MOST_FALSE_STARTS = 2  # After these, the line is noisy, and only recognized speech stops the prompt.
 _VERDICT_MS = 1500  # A sound that lasts this long without a phone in it is noise.
+_LEFTOVER_MS = 800
 _MESSAGE_FRAMES = 5  # Less sound than this is no message.
 _MARGIN_FRAMES = 10
 _TONE_FRAMES = 3  # A key's tone sounds this long before it is known for one.
@@ -159,7 +160,11 @@ class Listening:
             return None
         self._spoke = spoke
         if listener.finished:
-            if answered or on_speech or not (player.playing or player.paused):
+            if (
+                answered
+                or not (player.playing or player.paused)
+                or (on_speech and player.paused and not self._is_leftover())
+            ):
                 return self.finish()
             self._listen_afresh()
             return None
@@ -167,7 +172,7 @@ class Listening:
         if player.playing:
             # The recognizer speaks only at pauses, too late for a caller who expects to be let in.
             talking = evidence.talking and self._false_starts < _MOST_FALSE_STARTS
-            if answered or (on_speech and (spoke or (talking and listener.loud))):
+            if answered or (on_speech and ((spoke and evidence.spoke) or (talking and listener.loud))):
                 return self._stop_prompt()
         elif not spoke and player.paused:
             if waited_ms >= _VERDICT_MS:
@@ -176,6 +181,10 @@ class Listening:
         elif not spoke and waited_ms >= timers.no_input_ms + _VERDICT_MS:
             return self.finish()
         return None
+
+    def _is_leftover(self) -> bool:
+        """A word or two as the prompt begins, such as a late "please", belong to the turn before."""
+        return self._ear.call_ms(self._ear.listener.speech_end) < self._started_ms + _LEFTOVER_MS
 
     def _listen_afresh(self) -> None:
         self._ear.listener.cancel()
