@@ -9,9 +9,12 @@ import asyncio
 import collections
 import os
 import socket
+import sys
 import tempfile
 import time
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))
 
 import httpx2
 import numpy as np
