@@ -12,6 +12,7 @@ MAX_DELAY = to_samples(640)
 TAPS = 128  # A hybrid rings for up to 16 ms.
 LEAD = 32  # Taps before the strongest.
 _PRIOR = np.exp(-np.abs(np.arange(TAPS) - LEAD) / np.where(np.arange(TAPS) < LEAD, 8, 16)) / 24
+_LIKELY_GAIN = 0.01  # A first sound may lie mostly outside the line's band, and make its echo look faint.
 _ORDER = 8
 _TAPER = np.hanning(FRAME_SAMPLES).astype(np.float32)
 
@@ -42,7 +43,7 @@ def fit_path(
     taps, noise, beyond, unexplained = _fit(heard, sent, noise)
     spectra = fft.rfft(sent[TAPS:].reshape(-1, FRAME_SAMPLES) * _TAPER, 512)
     evidence = (1 / noise) @ np.square(np.abs(spectra)) / TAPS
-    gain = float(taps @ taps) + 1e-9
+    gain = float(taps @ taps) + _LIKELY_GAIN
     # A little left over is the codec's noise. Much is a room, whose long tail is yet to be learnt.
     room = min(unexplained * (0.1 + 300 * unexplained), 0.5)
     doubt = 1 / (1 / gain + evidence) + gain * room
@@ -132,7 +133,7 @@ def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Sample
             auto[frame, tap] = _dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
             cross[frame, tap] = _dot(heard[start - TAPS :][:FRAME_SAMPLES], sent[start - tap :])
     heard_power = np.square(heard).reshape(count, FRAME_SAMPLES).sum(axis=1) / FRAME_SAMPLES
-    gain = min(heard_power.sum() * FRAME_SAMPLES / (auto[:, 0].sum() + 1e-9), 1.0) + 1e-9
+    gain = min(heard_power.sum() * FRAME_SAMPLES / (auto[:, 0].sum() + 1e-9), 1.0) + _LIKELY_GAIN
     left = noise.copy()
     for _ in range(2):
         trust = np.zeros(count + 2)
