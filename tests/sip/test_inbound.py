@@ -78,7 +78,7 @@ async def test_bye_may_overtake_the_ack(rig):
     phone.remote = (await phone.ask("INVITE", body=sdp())).get("to")
     assert (await phone.ask("BYE")).status == 200
     await rig.assert_clean()
-    assert not rig.calls
+    assert [leg.end_reason for leg, _ in rig.calls] == ["BYE"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ async def test_late_offer_that_gets_no_answer_ends_with_bye(rig):
     phone = rig.phone()
     await phone.invite()
     await phone.expect("BYE")
-    assert not rig.calls
+    assert rig.calls[0][0].end_reason == "our offer got no answer"
 
 
 async def test_sdp_is_found_beside_isup(rig):
@@ -329,6 +329,7 @@ async def test_half_open_calls_are_limited(idle_rig):
     rig = await idle_rig.start("sip.max_half_open = 2")
     assert [(await rig.phone().ask("INVITE", body=sdp())).status for _ in range(3)] == [200, 200, 503]
     await rig.clock.skip(32)
+    assert [leg.end_reason for leg, _ in rig.calls] == ["no ACK"] * 2
     await rig.call()
 
 

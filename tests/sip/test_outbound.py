@@ -248,17 +248,18 @@ async def registrar(idle_rig, monkeypatch):
     return await with_carrier(idle_rig, account + '\n[routes]\n4125550111 = "account"')
 
 
-async def test_registration_proves_refreshes_routes_by_to_and_is_withdrawn(registrar):
+async def test_registration_proves_refreshes_routes_by_to_and_is_withdrawn(registrar, caplog):
+    caplog.set_level("INFO")
     rig = registrar.rig
     registrar.reply(await registrar.expect("REGISTER"), 423, "Min-Expires: 900")
     challenges = [f"WWW-Authenticate: {CHALLENGE}{name}" for name in ("MD5", "SHA-256", "ROT13")]
     registrar.reply(await registrar.expect("REGISTER"), 401, *challenges)
     assert_proves(request := await registrar.expect("REGISTER"), "authorization", "sha256")
-    assert request.get("expires") == "900" and rig.agent.registrations == {"carrier": False}
+    assert request.get("expires") == "900"
     registrar.reply(
         request, 200, f"Contact: <sip:x@127.0.0.9>;expires=5, {request.get('contact')};expires=40"
     )
-    await until(lambda: rig.agent.registrations["carrier"])
+    await until(lambda: "carrier is registered" in caplog.text)
     await rig.clock.skip(19.75)
     assert not await registrar.waiting()
     await rig.clock.skip(0.25)
@@ -268,7 +269,7 @@ async def test_registration_proves_refreshes_routes_by_to_and_is_withdrawn(regis
 
     registrar.uri, registrar.remote = request.contact().text, "<sip:4125550111@carrier.test>"
     _, leg = await rig.call(phone=registrar)
-    assert (leg.dialled, leg.trunk, rig.calls[0][1]) == ("4125550111", "carrier", "account")
+    assert (leg.dialled, leg.talk.trunk.name, rig.calls[0][1]) == ("4125550111", "carrier", "account")
     await registrar.ask("BYE")
     await rig.agent.drain()
     assert (await registrar.expect("REGISTER")).get("expires") == "0"

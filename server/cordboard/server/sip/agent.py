@@ -43,7 +43,7 @@ class Agent:
         self._pool, self._on_call = pool, on_call
         self._dialogs: dict[tuple[str, str], SipLeg] = {}  # By Call-ID and our tag.
         self._calls: set[asyncio.Task[None]] = set()
-        self._registrations: dict[str, Registration] = {}
+        self._registrations: list[Registration] = []
         self._look_ups: asyncio.Task[None] | None = None
         self._draining = False
         self._half_open = 0
@@ -57,28 +57,20 @@ class Agent:
     def address(self) -> str:
         """The host and port to dial."""
         host = self.settings.sip.advertise or self.settings.sip.bind[0]
-        return host_port(
-            ("127.0.0.1", "::1")[host.version == 6] if host.is_unspecified else str(host), self.port
-        )
+        loopback = "::1" if host.version == 6 else "127.0.0.1"
+        return host_port(loopback if host.is_unspecified else str(host), self.port)
 
     @property
     def has_trunks(self) -> bool:
         return bool(self.settings.trunks or self.settings.destinations)
 
-    @property
-    def registrations(self) -> dict[str, bool]:
-        return {name: registration.registered for name, registration in self._registrations.items()}
-
-    def allows(self, destination: str) -> bool:
-        return self.plan.destination(destination) is not None
-
     async def start(self) -> None:
         await self._look_up()
         await self.endpoint.transports.start()
         self._look_ups = self.endpoint.spawn(self._keep_looking_up())
-        for trunk in self.plan.trunks:
-            if trunk.name and trunk.settings.registers:
-                self._registrations[trunk.name] = Registration(self.endpoint, trunk)
+        self._registrations = [
+            Registration(self.endpoint, t) for t in self.plan.trunks if t.settings.registers
+        ]
 
     async def drain(self) -> None:
         """Refuse new calls, and return when the last live one has ended."""
@@ -120,9 +112,8 @@ class Agent:
         talk = Conversation(self.endpoint, trunk, dialog, peers[0], user)
         leg = self._remember(SipLeg(self, talk, media, user, found.uri.number, {}))
         # The offer names one address of ours, so failover stays within its IP version.
-        outcome = await Attempt(leg, [p for p in peers if transports.bound_for(p) == host]).outcome(
-            ring_s, parent
-        )
+        attempt = Attempt(leg, [peer for peer in peers if transports.bound_for(peer) == host])
+        outcome = await attempt.outcome(ring_s, parent)
         return leg if outcome is Outcome.ANSWERED else outcome
 
     def forget(self, leg: SipLeg) -> None:
@@ -135,7 +126,7 @@ class Agent:
 
     def _stop_taking_calls(self) -> None:
         self._draining = True
-        for registration in self._registrations.values():
+        for registration in self._registrations:
             self.endpoint.spawn(registration.withdraw())
 
     async def _look_up(self) -> None:
@@ -178,7 +169,7 @@ class Agent:
             raise self._unavailable("too many calls await their ACK")
         # Each call runs up a debt of time, and a second's worth of calls may come at once.
         debt_until_ms = max(self._rate_debt_until_ms, now_ms()) + 1000 / limits.max_calls_per_second
-        if debt_until_ms > now_ms() + 1000.001:
+        if debt_until_ms > now_ms() + 1000.001:  # The fraction allows for rounding.
             raise self._unavailable("too many calls a second")
         dialled, dialog = self.plan.route(invite, trunk)
         if not dialog:
@@ -201,12 +192,13 @@ class Agent:
         try:
             try:
                 leg = await self._answer(incoming, talk, dialled)
-                if not leg or not await asyncio.shield(leg.confirmed) or leg.gone.is_set():
+                if not leg or incoming.status != 200:
                     return
+                await asyncio.shield(leg.confirmed)
             finally:
                 self._half_open -= 1
                 incoming.respond(500)  # Only if a fault of ours has left it unanswered.
-            await self._on_call(leg, dialog)
+            await self._on_call(leg, dialog)  # Even if it is over already, so that it gets its record.
         finally:
             if leg:
                 await leg.hang_up()
@@ -220,12 +212,12 @@ class Agent:
             return None
         leg = self._remember(SipLeg(self, talk, media, _caller(invite), dialled, public_headers(invite)))
         try:
-            if not incoming.answered:  # It may have been cancelled meanwhile.
+            if incoming.status < 200:  # It may have been cancelled meanwhile.
                 leg.accept(incoming)
         except (Refusal, ParseError) as error:
             incoming.refuse(error)
         finally:
-            if incoming.served.transaction.status != 200:
+            if incoming.status != 200:
                 leg.settle(False)
         return leg
 

@@ -117,15 +117,16 @@ class Incoming:
         self._trace: Trace | None = None
 
     @property
-    def answered(self) -> bool:
-        return self.served.transaction.status >= 200
+    def status(self) -> int:
+        """That of our last response, or 0."""
+        return self.served.transaction.status
 
     def trace_to(self, trace: Trace) -> None:
         self._trace = trace
         trace.add(self.request, sent=False)
 
     def respond(self, status: int, headers: Headers = NO_HEADERS, sdp: bytes = b"") -> None:
-        if not self.answered:
+        if self.status < 200:
             response = self.request.response(status, headers, sdp, self.served.tag)
             self.served.respond(response)
             if self._trace:

@@ -42,7 +42,6 @@ class SipLeg(MediaLeg):
     ) -> None:
         super().__init__(media, caller, dialled, headers)
         self.talk = talk
-        self.trunk = talk.trunk.name
         self.call_id = talk.dialog.call_id
         host, _ = talk.endpoint.transports.advertised_to(talk.flow)
         self.negotiation = Negotiation(host, media.port, talk.trunk.settings, talk.flow.host)
@@ -95,7 +94,7 @@ class SipLeg(MediaLeg):
         if self._session_deadline:
             self._session_deadline.cancel()
         if self._transfer:
-            self._transfer.handle_end()
+            self._transfer.handle_end(by is Party.CALLER)
 
     def disconnect(self) -> None:
         self._bye = self.talk.endpoint.spawn(self._say_bye())

@@ -33,10 +33,6 @@ class Registration:
         self._bound: Conversation | None = None
         self._keeper = endpoint.spawn(self._keep())
 
-    @property
-    def registered(self) -> bool:
-        return self._bound is not None
-
     async def withdraw(self) -> None:
         self._keeper.cancel()
         talk, self._bound = self._bound, None

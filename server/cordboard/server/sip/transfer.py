@@ -38,8 +38,8 @@ class Transfer:
             return outcome
         raise HungUp
 
-    def handle_end(self) -> None:
-        self._settle(Outcome.HANDED_OFF if self._accepted else None)
+    def handle_end(self, by_peer: bool) -> None:
+        self._settle(Outcome.HANDED_OFF if self._accepted and by_peer else None)
 
     def handle_notify(self, notify: Request) -> None:
         event, options = with_parameters(notify.get("event"))
