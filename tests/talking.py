@@ -7,7 +7,6 @@ import tempfile
 from typing import NamedTuple
 
 import numpy as np
-from needs import program, shared
 
 from cordboard.engine.audio import FRAME_MS, frames, read_audio, silence
 from cordboard.engine.channel import Channel
@@ -15,6 +14,7 @@ from cordboard.engine.echo import EchoCanceller
 from cordboard.engine.line import Conditions, Line, at_level
 from cordboard.engine.messages import Listen, PromptStopped
 from cordboard.engine.network import network_for
+from needs import program, shared
 
 
 class Utterance(NamedTuple):

@@ -51,7 +51,7 @@ CANCELLERS = {"Cordboard": EchoCanceller, "SpeexDSP": Speex, "AEC3": Aec3}
 
 
 class Behind(EchoCanceller):
-    """Takes a peer's output for an echo-free line, so that the rule that stops prompts is the same for all."""
+    """Takes a peer's output for an echo-free line, so that one rule stops prompts for all."""
 
     def __init__(self, peer):
         super().__init__()

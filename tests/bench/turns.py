@@ -18,9 +18,6 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from echo_peers import CANCELLERS, channel_with
-from needs import shared
-from talking import Caller, after, answers, cancel, listen, ratio_db, synthetic
-from tone_limits import presses_at_the_limits
 
 from cordboard.dialogs.synthesizer import speak
 from cordboard.dialogs.voice import DEFAULT_VOICE, find_model
@@ -34,6 +31,9 @@ from cordboard.engine.line import Conditions, Line, at_level
 from cordboard.engine.messages import Timers
 from cordboard.engine.result import Status
 from cordboard.engine.tones import ToneDetector
+from needs import shared
+from talking import Caller, after, answers, cancel, listen, ratio_db, synthetic
+from tone_limits import presses_at_the_limits
 
 PROMPTS = {
     "yes-no": [
@@ -100,6 +100,11 @@ def draw_line(rng, kind="line"):
     return dataclasses.replace(line, **changes[kind])
 
 
+def result_of(heard, grammar):
+    assert not heard.fault, heard.fault
+    return decide(heard, grammar)
+
+
 def spread(values, unit, tail=95):
     median, other = np.percentile(values, [50, tail], method="nearest")
     return f"median {median:.0f} {unit}, {tail}th percentile {other:.0f} {unit}"
@@ -114,7 +119,7 @@ def echo_alone(rng, calls, cancellers):
             stopped = matched = accepted = 0
             for (prompt, grammar, _), line, seed in drawn:
                 caller = Caller(line, seed, noise, channel_with(canceller))
-                result = decide(caller.run(listen(prompt, grammar, timers=SHORT_WAIT)), grammar)
+                result = result_of(caller.run(listen(prompt, grammar, timers=SHORT_WAIT)), grammar)
                 stopped += bool(caller.stops_ms) or result.barged_in
                 matched += result.status is Status.MATCH
                 accepted += result.accepted
@@ -136,13 +141,13 @@ def over_prompt(rng, calls, cancellers):
                 line = line if canceller else dataclasses.replace(line, echo_loss_db=200)
                 caller = Caller(line, seed, channel=channel_with(canceller or EchoCanceller))
                 heard = caller.run(listen(prompt, grammar), after(start_ms - said.start_ms, said.audio))
-                wrong.append(decide(heard, grammar).value != said.expect)
+                wrong.append(result_of(heard, grammar).value != said.expect)
                 early += wrong[-1:] * (start_ms < 1000)
                 silent = [FRAME_MS * (n + 1) for n, frame in enumerate([*caller.sent, None]) if frame is None]
                 if silent[0] > start_ms:
                     delays_ms.append(silent[0] - start_ms)
             yield (
-                f"{kind}, {name}: {np.mean(wrong):.1%} wrong ({sum(early)} of {len(early)} in the first second);"
+                f"{kind}, {name}: {np.mean(wrong):.1%} wrong ({sum(early)} of {len(early)} before 1 s);"
                 f" prompt silent after {spread(delays_ms or [np.nan], 'ms')}"
             )
 
@@ -184,7 +189,8 @@ def removal(rng, calls, cancellers):
         for _ in range(5000):
             idle.process(quiet, None)
         idle_ms = (time.thread_time() - began) * 10
-        yield f"{name}, CPU: {1000 * cpu_s / (6 * len(drawn)):.2f} ms a second, {idle_ms:.3f} while nothing plays"
+        busy_ms = 1000 * cpu_s / (6 * len(drawn))
+        yield f"{name}, CPU: {busy_ms:.2f} ms a second, {idle_ms:.3f} while nothing plays"
 
 
 def endings(rng, calls, _cancellers):
@@ -195,7 +201,7 @@ def endings(rng, calls, _cancellers):
             _, grammar, said = draw_call(rng, [name])
             caller = Caller(draw_line(rng, "no echo"), rng.integers(1 << 32))
             heard = caller.run(listen(silence(0), grammar), after(600, said.audio))
-            if decide(heard, grammar).status is Status.MATCH:
+            if result_of(heard, grammar).status is Status.MATCH:
                 delays_ms.append(caller.now_ms - 600 - said.end_ms)
         yield f"{name}, {len(delays_ms)} matched of {calls // 2}: {spread(delays_ms, 'ms')}"
     for name, grammar in (("digit-strings", Digits()), ("spelling", Letters())):

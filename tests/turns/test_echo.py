@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-from talking import after, cancel, ratio_db, synthetic
 
 from cordboard.engine.audio import frames, silence, to_samples
 from cordboard.engine.echo import EchoCanceller
 from cordboard.engine.line import Conditions, Line, band_pass
+from talking import after, cancel, ratio_db, synthetic
 
 
 @pytest.fixture(scope="module")
 def prompt():
-    text = "Thank you for calling the library. We are open from nine until five on every day of the week but one."
+    text = "Thank you for calling the library. We are open from nine until five on every day but one."
     return band_pass(synthetic(text))
 
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from talking import Caller, after, listen, synthetic
 
 from cordboard.engine.audio import silence
 from cordboard.engine.grammar.builtin import Digits, YesNo
@@ -8,6 +7,7 @@ from cordboard.engine.grammar.graph import WordGraph
 from cordboard.engine.line import Conditions
 from cordboard.engine.messages import BargeIn, Listen, Play, Timers
 from cordboard.engine.tones import key_tone
+from talking import Caller, after, listen, synthetic
 
 NOTHING = silence(0)
 

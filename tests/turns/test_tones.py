@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from needs import shared
-from tone_limits import presses_at_the_limits, tone
 
 from cordboard.engine.audio import frames, read_audio, silence
 from cordboard.engine.tones import KEYS, ToneDetector, key_tone
+from needs import shared
+from tone_limits import presses_at_the_limits, tone
 
 
 def detect(*sounds):

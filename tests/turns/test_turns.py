@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from talking import Caller, after, answers, listen, synthetic
 
 from cordboard.engine.audio import silence, to_ms, to_samples
 from cordboard.engine.decide import decide
@@ -17,6 +16,7 @@ from cordboard.engine.messages import BargeIn, Play, Record, Timers
 from cordboard.engine.recognizer import Recognizer
 from cordboard.engine.result import Status
 from cordboard.engine.tones import key_tone
+from talking import Caller, after, answers, listen, synthetic
 
 ECHO = Conditions(10, 250, noise_db=-60)
 

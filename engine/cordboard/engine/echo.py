@@ -176,7 +176,9 @@ class EchoCanceller:
             if frame.power > 2 * heard_power:
                 frame = Cancelled(heard, heard_power, 0.0, frame.echo_power)
         self._noise.add(frame.power)
-        unexplained = failing or frame.excess > (audible if self._path else max(audible / 2, _FAINT))
+        # Faint sounds are searched only in a call's first seconds; later, noise would keep the search busy.
+        seeking = self._age < _REFIT_AGES[-1] and self._since_first_sound < 6 * _ECHO_FRAMES
+        unexplained = failing or frame.excess > (max(audible / 2, _FAINT) if seeking else self._noise.ceiling)
         if self._rival:
             frame = self._try_rival(self._rival, heard, sent, frame)
         self._heard.add(heard)

@@ -99,7 +99,7 @@ def _glance(audio: Samples) -> int:
 
 @numba.njit(cache=True, fastmath=True)
 def _steady_power(audio: Samples, tone: int) -> float:
-    """Return the power of one unbroken sine near `tone`, whose frequency shows in how its phase runs ahead."""
+    """Return the power of one unbroken sine near `tone`, whose frequency shows in its phase."""
     ahead = 0.0
     for start in range(0, _PRESS - _GLANCE, _HOP):
         turn = _phasor(audio[start + _HOP :], tone) * _phasor(audio[start:], tone).conjugate()
