@@ -44,7 +44,7 @@ class Speex(Peer):
 
 class Aec3(Peer):
     def __init__(self):
-        self.cancel = pywebrtc_audio.EchoCanceller(RATE_HZ).process
+        self.cancel = pywebrtc_audio.AudioProcessor(RATE_HZ, echo_cancellation=True).process
 
 
 CANCELLERS = {"Cordboard": EchoCanceller, "SpeexDSP": Speex, "AEC3": Aec3}

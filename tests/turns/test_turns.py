@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cordboard.engine.audio import silence, to_ms, to_samples
+from cordboard.engine.audio import frames, silence, to_ms, to_samples
+from cordboard.engine.channel import Channel
 from cordboard.engine.decide import decide
 from cordboard.engine.grammar.builtin import Digits, YesNo
 from cordboard.engine.line import Conditions, at_level, coloured_noise
@@ -214,10 +215,34 @@ def compiled():
 
 engine = Engine()
 before, prompt = compiled(), synthetic("Good morning, and thank you very much for calling us today.")
-caller = Caller(Conditions(8, 200, jump_at_ms=2000, jump_ms=30, loss=0.02, jitter=0.02), channel=engine.open())
+line = Conditions(8, 200, jump_at_ms=2000, jump_ms=30, loss=0.02, jitter=0.02)
+caller = Caller(line, channel=engine.open())
 for _ in range(2):
     caller.run(Play(prompt), after(2500, tones.key_tone("1")))
     caller.wait(2000)
 assert compiled() == before and sum(before) > 5
 """
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)
+
+
+def test_a_telephone_that_sends_nothing_in_silence_can_interrupt(prompt):
+    channel, speech = Channel(), says("no thank you")[to_samples(100) :]
+    channel.command(listen(prompt, YesNo()))
+    events = []
+    for frame in frames(after(1500, speech, silence(2000))):
+        channel.push(frame, lost=not frame.any())
+        events.append(channel.step())
+    stopped, heard = filter(None, events)
+    assert stopped.played_ms < 1700
+    assert decide(heard, YesNo()).value is False
+
+
+def test_a_late_word_of_the_last_answer_is_a_false_start(prompt):
+    caller = Caller(ECHO)
+    caller.run(Play(prompt))
+    result = ask(caller, prompt, after(100, says("please")))
+    assert (len(caller.stops_ms), result.status, result.barged_in) == (1, Status.NOINPUT, False)
+
+
+def test_noise_after_a_beep_is_no_recording():
+    assert Caller(Conditions(noise_db=-45)).run(Record(key_tone("1", 100))).audio.size == 0

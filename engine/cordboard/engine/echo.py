@@ -5,12 +5,12 @@ starts a search, whose result is a rival path. The rival takes over once it has 
 was not fitted to, which a caller's voice does not allow. So a line without echo passes untouched.
 """
 
-import collections
 import math
 
 import numpy as np
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples
+from cordboard.engine.background import FAINT, Background
 from cordboard.engine.echo_evidence import SPEAKING, Evidence
 from cordboard.engine.echo_path import REACH, TAIL_SAMPLES, Cancelled, EchoPath
 from cordboard.engine.echo_search import LEAD, MAX_DELAY, TAPS, find_delay, fit_path
@@ -20,11 +20,9 @@ _FIT_FRAMES = 30
 _SEARCH_FRAMES = 16
 _PLAYED_SAMPLES = MAX_DELAY + (_FIT_FRAMES + 2) * FRAME_SAMPLES + REACH
 _REFIT_AGES = (4, 10, 20, 36)  # In frames of audible echo: a young path is fitted again as evidence grows.
+_LONGEST_LOSS = 8  # Frames. Beyond it, the telephone sends nothing because nobody speaks.
 _PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
 _BETTER_DB = 3  # The same for a better fit of the known path.
-_FAINT = 10 ** (-56 / 10)  # Nothing below this power is worth a search, or is a caller.
-_SURELY_LOUD = 10 ** (-30 / 10)
-_MOST_SWING = 4
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
 _NONE = _SILENCE[:0]
 
@@ -46,27 +44,6 @@ class _Tape:
 
     def last(self, count: int) -> Samples:
         return self._values[self._end - count : self._end]
-
-
-class _Noise:
-    """The line's background, as powers, from the quieter frames of the last two seconds."""
-
-    def __init__(self) -> None:
-        self.floor = self.ceiling = 1.0
-        self._powers = collections.deque[float](maxlen=100)
-        self._frames = 0
-
-    def add(self, power: float) -> None:
-        self._powers.append(power)
-        self._frames += 1
-        if power < self.floor:
-            self.floor = power
-        if self._frames % (20 if self._frames > 40 else 4) == 1:
-            powers = sorted(self._powers)
-            self.floor, usual = powers[0], powers[len(powers) // 3]
-            # Noise that dips far below its usual level, as voices and traffic do, also peaks far above it.
-            swing = min(usual / (self.floor + 1e-12), _MOST_SWING)
-            self.ceiling = max(min(3 * usual * swing, _SURELY_LOUD), 6 * self.floor, _FAINT)
 
 
 class _Puzzle:
@@ -104,7 +81,7 @@ class EchoCanceller:
         self._usable = 0  # Frames on the tapes that share one delay.
         self._since_played = _ECHO_FRAMES + 1
         self._since_first_sound = 0
-        self._noise = _Noise()
+        self._noise = Background()
         self._puzzle = _Puzzle()
         self._path: EchoPath | None = None
         self._age = self._misses = 0
@@ -113,6 +90,7 @@ class EchoCanceller:
         self._beyond_rival = _NONE  # For each frame that it was fitted to, the power that cannot be echo.
         self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
         self._left = _SILENCE
+        self._lost_frames = 0
 
     def echo_source(self) -> Samples:
         """Return the audio played so lately that it may be coming back now."""
@@ -141,6 +119,7 @@ class EchoCanceller:
         if self._since_first_sound or (played is not None and played.dot(played) > 1e-4 * FRAME_SAMPLES):
             self._since_first_sound += 1
         self._usable += 1
+        self._lost_frames = self._lost_frames + 1 if lost else 0
         self._played.add(_SILENCE if played is None else played)
         sent = self._played.last(_PLAYED_SAMPLES)
         self._left = self._conceal(heard, sent) if lost else self._cancel(heard, sent)
@@ -153,6 +132,9 @@ class EchoCanceller:
         """A concealed frame repeats old echo, which no filter predicts; repeat the cleaned frame instead."""
         self._heard.add(_SILENCE)
         self._left_powers.add(1)
+        if self._lost_frames > _LONGEST_LOSS:
+            self._noise.add_unsent()
+            self.evidence.add(loud=False, echo=False)
         if self._rival:
             self._rival.cancel(heard, sent, self._noise.floor, learn=False)
         if not self._path:
@@ -163,7 +145,7 @@ class EchoCanceller:
     def _cancel(self, heard: Samples, sent: Samples) -> Samples:
         heard_power = float(heard.dot(heard)) / FRAME_SAMPLES
         frame = Cancelled(heard, heard_power, heard_power, 0.0)
-        audible = max(6 * self._noise.floor, _FAINT)
+        audible = max(6 * self._noise.floor, FAINT)
         failing = echoing = False
         if self._path:
             frame = self._path.cancel(heard, sent, self._noise.floor)
@@ -178,7 +160,7 @@ class EchoCanceller:
         self._noise.add(frame.power)
         # Faint sounds are searched only in a call's first seconds; later, noise would keep the search busy.
         seeking = self._age < _REFIT_AGES[-1] and self._since_first_sound < 6 * _ECHO_FRAMES
-        unexplained = failing or frame.excess > (max(audible / 2, _FAINT) if seeking else self._noise.ceiling)
+        unexplained = failing or frame.excess > (max(audible / 2, FAINT) if seeking else self._noise.ceiling)
         if self._rival:
             frame = self._try_rival(self._rival, heard, sent, frame)
         self._heard.add(heard)
@@ -203,7 +185,7 @@ class EchoCanceller:
     def _try_rival(self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled) -> Cancelled:
         """Score the rival on a frame, and return the better outcome of the two that can be trusted."""
         trial = rival.cancel(heard, sent, self._noise.floor)
-        gain_db = 10 * math.log10((frame.power + _FAINT / 4) / (trial.power + _FAINT / 4))
+        gain_db = 10 * math.log10((frame.power + FAINT / 4) / (trial.power + FAINT / 4))
         self._lead_db = max(self._lead_db + min(gain_db, _PROOF_DB / 2), 0)
         self._wins = self._wins + (gain_db > 0.3) if self._lead_db else 0
         self._rival_age += 1

@@ -30,7 +30,7 @@ def _warm_up() -> None:
     # A prompt and its echo, a pause, and the prompt again.
     ear, prompt = Ear(), np.pad(noise, (10 * FRAME_SAMPLES, 4 * FRAME_SAMPLES))
     for sound in (prompt, np.zeros(2 * noise.size, np.float32), prompt):
-        for heard, played in zip(frames(np.roll(sound, 300) / 4), frames(sound), strict=True):
+        for heard, played in zip(frames(np.roll(sound, 300) * np.float32(0.25)), frames(sound), strict=True):
             ear.hear(heard, played if played.any() else None, False)
 
 

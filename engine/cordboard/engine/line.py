@@ -25,7 +25,7 @@ from cordboard.engine.audio import (
 )
 
 _LAWS = {"pcmu": g711.PCMU, "pcma": g711.PCMA}
-_LOW_RATE_CODECS = {
+_LOW_RATE_CODECS: dict[str, dict[str, object]] = {
     "gsm": {"format": "WAV", "subtype": "GSM610"},
     "opus": {"format": "OGG", "subtype": "OPUS", "compression_level": 0.995},  # About 7 kbit/s.
 }
@@ -66,9 +66,8 @@ def room_response(decay_ms: float, direct_db: float, rng: Generator) -> Samples:
 
 def coloured_noise(size: int, slope_db_per_octave: float, rng: Generator) -> Samples:
     shape = np.maximum(np.fft.rfftfreq(size, 1 / RATE_HZ), 50) ** (slope_db_per_octave / 6.02)
-    return at_level(
-        np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * shape / shape.max(), size), -26
-    ).astype(np.float32)
+    noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * shape / shape.max(), size)
+    return at_level(noise.astype(np.float32), -26)
 
 
 def car_noise(size: int, rng: Generator) -> Samples:
@@ -210,7 +209,7 @@ class _Echo:
         self._now_ms += FRAME_MS
         frame = self._delayed(delay)
         if self._drive:
-            frame = np.tanh(self._drive * frame) / self._drive
+            frame = np.asarray(np.tanh(self._drive * frame) / self._drive, np.float32)
         self._arrived = np.concatenate((self._arrived[FRAME_SAMPLES:], frame))
         return np.convolve(self._arrived, self._response, "valid")
 

@@ -47,6 +47,7 @@ class Recording:
         self._record, self._ear = record, ear
         self.player = Player(record.prompt)
         self._activity = Activity()
+        self._quietest_db = 0.0
         self._before = collections.deque[Samples](maxlen=_MARGIN_FRAMES)
         self._frames: list[Samples] = []
         self._spoken: list[int] = []
@@ -56,6 +57,7 @@ class Recording:
         keyed = bool(ear.keys.waiting)
         ear.keys.waiting.clear()
         self._activity.hear(ear.frame, ear.may_be_caller)
+        self._quietest_db = min(self._quietest_db, self._activity.level_db)
         if self.player.playing:
             self._before.append(ear.frame)
             return None
@@ -63,7 +65,8 @@ class Recording:
             return self._message(max(len(self._frames) - _TONE_FRAMES, 0))
         self._frames.append(ear.frame)
         size = len(self._frames)
-        if self._activity.audible:
+        # `Activity` takes any sound for speech until it knows the line.
+        if self._activity.audible and self._activity.level_db > self._quietest_db + 6:
             self._spoken.append(size)
         if len(self._spoken) >= _MESSAGE_FRAMES:
             over = (size - self._spoken[-1]) * FRAME_MS >= record.pause_ms
