@@ -48,16 +48,21 @@ def clean(sent, played):
     return cleaned, voiced
 
 
+def widen(pcm):
+    """Turn 16-bit samples at 8 kHz into the bytes that PocketSphinx hears best."""
+    wide = soxr.resample(pcm.astype(np.float32), 8000, 16000)
+    wide[::2] *= 1.03  # Mirrors a little of the speech into the band that its model expects.
+    wide[1::2] *= 0.97
+    return to_pcm16(wide / 32768).tobytes()
+
+
 def recognize(decoder, cleaned, voiced, start, expected):
     first = next((index for index in range(start, len(voiced)) if voiced[index]), start)
     last = next((index for index in range(first, len(voiced)) if not any(voiced[index:][:END_FRAMES])), first)
     pcm = np.frombuffer(b"".join(cleaned[first - PRE_ROLL_FRAMES : last + END_FRAMES]), np.int16)
-    wide = soxr.resample(pcm.astype(np.float32), 8000, 16000)
-    wide[::2] *= 1.03  # Mirrors a little of the speech into the band that its model expects.
-    wide[1::2] *= 0.97
     decoder.activate_search("word" if isinstance(expected, bool) else f"digits{len(expected)}")
     decoder.start_utt()
-    decoder.process_raw(to_pcm16(wide / 32768).tobytes(), full_utt=True)
+    decoder.process_raw(widen(pcm), full_utt=True)
     decoder.end_utt()
     words = decoder.hyp().hypstr.split() if decoder.hyp() else []
     return {"yes": True, "no": False}.get("".join(words), "".join(DIGITS.get(word, "") for word in words))

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shutil
 import socket
 import subprocess
 import urllib.request
@@ -25,7 +24,8 @@ def dispatching(folder, nodes):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     (folder / "nodes.list").write_text("".join(f"1 sip:127.0.0.1:{node.sip_port} 8\n" for node in nodes))
-    options = ["-f", shutil.copy(CONFIGURATION, folder), "-Y", folder, "-A", f"LISTEN=udp:127.0.0.1:{port}"]
+    options = ["-f", CONFIGURATION, "-Y", folder]
+    options += ["-A", f"LISTEN=udp:127.0.0.1:{port}", "-A", f'NODES="{folder}/nodes.list"']
     with subprocess.Popen([program("kamailio"), "-DD", "-E", *options], start_new_session=True) as proxy:
         try:
             yield port  # Callers repeat their INVITE until it listens.
