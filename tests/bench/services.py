@@ -33,6 +33,7 @@ from needs import SHARED
 
 SPEECH = SHARED / "speech"
 CALLING_LINE = "2025550100"
+VOICES = ["en_US-norman-medium", "en_GB-cori-high"]
 MOST_TURNS = 40
 
 
@@ -139,6 +140,9 @@ class Person:
                 party.say(audio, after_s=self.rng.uniform(0.2, 1))
         self.gave_up = True
 
+    def phrasing(self, request, frames):
+        return lambda: self.words(self.rng.choice(frames).format(request)), request
+
     def saying(self, digits):
         return lambda: self.number(digits), Phone().read_back(digits)
 
@@ -176,9 +180,8 @@ def menu(person):
 def features(person):
     feature, active = person.rng.choice(FEATURES), person.rng.random() < 0.6
     request = f"turn {'on' if active else 'off'} {feature}"
-    said = person.rng.choice(["{}", "{}, please", "I'd like to {}"]).format(request)
     number = person.rng.choice(person.world.phones) if feature == FORWARDING and active else ""
-    asking = (lambda: person.words(said)), request
+    asking = person.phrasing(request, ["{}", "{}, please", "I'd like to {}"])
     script = {"You can name": asking, "another feature": asking, "Where should": person.saying(number)}
     person.answer(script, until=lambda: person.caller.notes("feature"))
     return [("feature", feature, active, number)]
@@ -194,10 +197,9 @@ def directory(person):
 def collect(person):
     rng, world, caller = person.rng, person.world, person.caller
     kind = rng.choices(["collect", "calling card", "third number", "person to person"], [2, 1, 1, 1])[0]
-    said = rng.choice(["{}", "{}, please", "I'd like to make a {} call, please"]).format(kind)
     (number, paying), (card, pin) = rng.sample(world.phones, 2), rng.choice(list(world.cards.items()))
     script = {
-        "say collect": (lambda: person.words(said), kind),
+        "say collect": person.phrasing(kind, ["{}", "{}, please", "I'd like to make a {} call, please"]),
         "What number": person.saying(number),
         "bill it to": person.saying(paying),
         "card number?": person.saying(card),
@@ -250,7 +252,7 @@ def main():
     parser.add_argument("services", nargs="*", metavar="SERVICE", default=list(SERVICES))
     parser.add_argument("--calls", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--voices", nargs="+", default=["en_US-norman-medium"], help="Piper voices")
+    parser.add_argument("--voices", nargs="+", default=VOICES, help="Piper voices")
     parser.add_argument("--show", action="store_true", help="print each call that does not complete")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

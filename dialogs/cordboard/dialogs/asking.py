@@ -7,7 +7,7 @@ from cordboard.dialogs.commands import Command, WithCommands
 from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.builtin import YesNo
 from cordboard.engine.messages import BargeIn
-from cordboard.engine.result import Result, Status
+from cordboard.engine.result import Bands, Result, Status
 
 if TYPE_CHECKING:
     from cordboard.dialogs.call import Call
@@ -22,6 +22,7 @@ _APOLOGIES = {
 }
 _MOST_OFFERS = 3
 _LEAST_SHARE = 0.25  # Of the belief that is left after a denial; below it, asking again is quicker.
+_WORTH_A_GUESS = 0.1
 _MOST_REPEATS = 3
 _UNHEARD_MS = 600
 
@@ -88,6 +89,9 @@ class Question(Generic[T]):
             lead = _APOLOGIES[result.status][failures > 0]
             if self._yes_or_no and result.status is not Status.NOINPUT:
                 lead = "Sorry, I need a clear yes or no."
+            if not self._yes_or_no:  # A guess that is read back does no harm, and beats failing twice.
+                bands = self._turn.get("bands") or self._call.bands
+                self._turn["bands"] = Bands(min(bands.reject, _WORTH_A_GUESS), bands.accept)
             failures += 1
         raise NoAnswer
 
