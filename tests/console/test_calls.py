@@ -110,7 +110,7 @@ def chromium(tmp_path_factory):
 
 @pytest.fixture
 def dialler(server):
-    with contextlib.closing(Dialler(server.sip_port)) as dialler:
+    with Dialler(server.sip_port) as dialler:
         yield dialler
 
 
@@ -388,7 +388,7 @@ def test_bad_offers_and_a_dead_gateway_leave_nothing_behind(server, chromium):
 
 
 def test_a_killed_server_keeps_the_turn_that_it_had_just_finished(tmp_path):
-    with bank(tmp_path) as server, contextlib.closing(Dialler(server.sip_port)) as dialler:
+    with bank(tmp_path) as server, Dialler(server.sip_port) as dialler:
         call = dialler.dial("fatal")
         dialler.run_until(lambda: call.received)
         call.press("4")
