@@ -13,12 +13,12 @@ from cordboard.engine.audio import RATE_HZ, Samples, silence
 from cordboard.engine.features import BANDS, SILENT, Matrix
 from cordboard.engine.model_shape import EXTRA_HOPS, HOPS_PER_STEP
 from training.augment import Augmenter, trim
-from training.corpus import SYNTHETIC, Clip, kind_of, labels
+from training.corpus import DIGITS, SYNTHETIC, Clip, kind_of, labels
 from training.network import TILE_STEPS
 
 BATCH_STEPS = 40 * TILE_STEPS  # 51 s.
 # How often an utterance of each kind is drawn. Sentences are long, so they still make most of the audio.
-DRAWS = {"sentence": 26, "word": 17, "string": 2, "cut": 38, "piper": 10, "kokoro": 4, "noise": 3}
+DRAWS = {"sentence": 26, "word": 10, "digit": 8, "string": 1, "cut": 40, "piper": 10, "kokoro": 4, "noise": 3}
 _MOST_OF_A_WORD = 850
 
 
@@ -62,14 +62,24 @@ class Sampler:
         self._kinds, self._by_speaker = collections.defaultdict(list), collections.defaultdict(list)
         for clip in clips:
             self._kinds[kind_of(clip)].append(clip)
-        for clip in self._kinds["word"]:
-            self._by_speaker[clip.speaker].append(clip)
+        lone = collections.defaultdict(list)
+        for index in rng.permutation(len(clips)):
+            clip = clips[index]
+            if kind_of(clip) == "word" or clip.text in DIGITS:
+                lone[clip.text, kind_of(clip) == "word"].append(clip)
+                self._by_speaker[clip.speaker] += [clip] * (clip.speaker is not None)
         # No word may be so frequent that the model takes any lone word for it.
-        by_text = collections.defaultdict(list)
-        for index in rng.permutation(len(self._kinds["word"])):
-            by_text[self._kinds["word"][index].text].append(self._kinds["word"][index])
-        self._kinds["word"] = [clip for same in by_text.values() for clip in same[:_MOST_OF_A_WORD]]
-        self._kinds["string"] = self._kinds["word"]
+        self._kinds["word"] = [
+            clip
+            for (text, recorded_alone), same in lone.items()
+            if recorded_alone and text not in DIGITS
+            for clip in same[:_MOST_OF_A_WORD]
+        ]
+        digits = [lone[digit, False] + lone[digit, True] for digit in DIGITS if digit != "oh"]
+        self._kinds["digit"] = [
+            same[i % len(same)] for same in digits if same for i in range(_MOST_OF_A_WORD)
+        ]
+        self._kinds["string"] = self._kinds["digit"]
         self._queues: dict[str, list[int]] = collections.defaultdict(list)
         self.augmenter = Augmenter(self._kinds["sentence"], self._kinds["noise"], rng)
 
@@ -86,11 +96,13 @@ class Sampler:
                 : rng.integers(RATE_HZ // 4, RATE_HZ * 3 // 2)
             ], ""
         if kind == "string":
-            same = self._by_speaker[clip.speaker]
+            same = self._by_speaker[clip.speaker] or [clip]
             words = [same[i] for i in rng.integers(len(same), size=rng.integers(2, 6))]
             parts = [(trim(line.at_level(w.audio, -26), 32), silence(rng.exponential(80))) for w in words]
             return np.concatenate([part for pair in parts for part in pair]), " ".join(w.text for w in words)
-        if kind == "word" and rng.random() < 0.3:  # As a noise gate or silence suppression leaves it.
+        if (
+            kind in ("word", "digit") and rng.random() < 0.4
+        ):  # As a noise gate or silence suppression leaves it.
             return trim(clip.audio, rng.uniform(22, 38)), clip.text
         return without_margins(clip), clip.text
 

@@ -22,6 +22,7 @@ from cordboard.engine.audio import RATE_HZ, Samples, from_pcm16, read_audio, to_
 from cordboard.engine.errors import CordboardError
 
 SYNTHETIC = ("piper", "kokoro")
+DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from cordboard.engine import evidence, weighing
-from cordboard.engine.acoustic import STEP_SAMPLES, AcousticStream
+from cordboard.engine.acoustic import score_recording
 from cordboard.engine.audio import Samples
 from cordboard.engine.features import HOP_SAMPLES
 from cordboard.engine.model_shape import HOPS_PER_STEP
-from cordboard.engine.normalizer import Normalizer
-from training.corpus import Clip, Entry, kind_of, labels, read_stores, write_store
+from training.corpus import DIGITS, Clip, Entry, kind_of, labels, read_stores, write_store
 
 _DIP_DB = 17  # How far the level must fall between two words for a cut to be clean.
 _SHORTEST_HOPS, _LONGEST_HOPS, _MARGIN_HOPS = 28, 130, 20
@@ -26,16 +25,12 @@ _COMMON = 40  # Cuts of one text, beyond which it is taken ever more seldom.
 
 def _word_steps(audio: Samples, words: list[str]) -> list[tuple[int, int]] | None:
     """Return the steps of each word's first and last phones; None if the transcript does not fit."""
-    stream, block = AcousticStream(Normalizer()), 64 * STEP_SAMPLES
-    audio = np.pad(audio, (0, -audio.size % STEP_SAMPLES))
-    heard = [
-        stream.run(part, part.size // STEP_SAMPLES)
-        for part in np.split(audio, range(block, audio.size, block))
-    ]
     said = [labels(word) for word in words]
     units = np.array([unit for word in said for unit in word], np.int32)
-    owners = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) for word in said])
-    states, gains = evidence.align(units, owners, weighing.weigh(np.concatenate(heard)))
+    owners = np.repeat(np.arange(len(words)), [len(word) for word in said])
+    states, gains = evidence.align(
+        units, np.zeros_like(units), weighing.weigh(score_recording(audio).log_probabilities)
+    )
     steps = np.flatnonzero((states % 2 == 1) & (states < 2 * units.size))
     if not all(said) or np.unique(states[steps]).size < units.size or gains.sum() < -1.5 * units.size:
         return None
@@ -73,7 +68,8 @@ def _cuts(clips: list[Clip]) -> Iterator[tuple[Entry, Samples]]:
     taken = collections.Counter[str]()
     for clip in random.sample(clips, len(clips)):
         for text, audio in _pieces(clip):
-            if random.random() * taken[text] < _COMMON and (" " not in text or random.random() < 0.35):
+            rare = text in DIGITS or random.random() * taken[text] < _COMMON
+            if rare and (" " not in text or random.random() < 0.35):
                 taken[text] += 1
                 yield Entry(text, clip.speaker, "cut"), audio
 

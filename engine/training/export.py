@@ -1,6 +1,6 @@
 """Write trained weights as the streaming int8 graph that ships, and keep them for further training.
 
-python -m training.export WEIGHTS [--to FOLDER]
+python -m training.export WEIGHTS
 """
 
 import argparse
@@ -8,15 +8,22 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
-from cordboard.engine.features import BANDS
+from cordboard.engine.acoustic import CONTEXT_SAMPLES, STEP_SAMPLES
+from cordboard.engine.audio import read_audio
+from cordboard.engine.features import BANDS, log_mel, mel_power
 from cordboard.engine.inference import MODELS
 from cordboard.engine.model_shape import EXTRA_HOPS, FRAMES_PER_STEP, HEAD_WIDTH, HEADS, HOPS_PER_STEP
 from training.network import AcousticModel
+
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
+REFERENCE = Path(__file__).with_name("reference.npz")  # Its .wav is synthetic speech.
+REFERENCE_STEPS, REFERENCE_BLOCK_STEPS = 3200, 25
 
 
 def export(model: AcousticModel, path: Path) -> None:
@@ -36,6 +43,7 @@ def export(model: AcousticModel, path: Path) -> None:
             output_names=["scores", "hidden", *(f"present{i}" for i in layers)],
             dynamic_axes={"features": {0: "hops"}} | {f"past{i}": {2: f"frames{i}"} for i in layers},
             opset_version=20,
+            do_constant_folding=False,
             dynamo=False,
         )
         # The first and last products are small and sensitive, so they stay in floating point.
@@ -52,11 +60,26 @@ def export(model: AcousticModel, path: Path) -> None:
         )
 
 
+@torch.no_grad()
+def write_reference(model: AcousticModel) -> None:
+    """Keep the training graph's scores for both ends of two minutes of speech, for the stream's test."""
+    audio = np.resize(
+        read_audio(REFERENCE.with_suffix(".wav")), REFERENCE_STEPS * STEP_SAMPLES + CONTEXT_SAMPLES
+    )
+    blocks = np.arange(REFERENCE_STEPS) // REFERENCE_BLOCK_STEPS
+    spans = torch.from_numpy(np.stack([0 * blocks, (blocks + 1) * REFERENCE_BLOCK_STEPS]))
+    scores = model(torch.from_numpy(log_mel(mel_power(audio))), spans).numpy().astype(np.float16)
+    np.savez_compressed(
+        REFERENCE, steps=REFERENCE_STEPS, block=REFERENCE_BLOCK_STEPS, first=scores[:200], last=scores[-200:]
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path)
-    parser.add_argument("--to", type=Path, default=MODELS)
     args = parser.parse_args()
     trained = AcousticModel().eval()
     trained.load_state_dict(load_file(args.weights))
-    export(trained, args.to / "acoustic.onnx")
+    write_reference(trained)
+    export(trained, MODELS / "acoustic.onnx")
+    save_file({name: tensor.half() for name, tensor in trained.state_dict().items()}, WEIGHTS)

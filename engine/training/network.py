@@ -7,7 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cordboard.engine.features import BANDS, SILENT
-from cordboard.engine.model_shape import FRAMES_PER_STEP, HEAD_WIDTH, HEADS, LEFT_STEPS, RIGHT_STEPS, WIDTH
+from cordboard.engine.model_shape import (
+    BLOCK_STEPS,
+    FRAMES_PER_STEP,
+    HEAD_WIDTH,
+    HEADS,
+    LEFT_STEPS,
+    RIGHT_STEPS,
+    WIDTH,
+)
 from cordboard.engine.phones import UNITS
 
 TILE_STEPS = 32  # Training attends tile by tile, so that its cost is linear in the length.
@@ -50,13 +58,16 @@ class Layer(nn.Module):
         weights = scores.masked_fill((key_places < first) | (key_places >= stop), _HIDDEN).softmax(3)
         return self.finish(x, (weights.to(values.dtype) @ values.transpose(2, 3)).flatten(1, 2))
 
-    def stream(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+    def stream(self, x: Tensor, past: Tensor, most: int = BLOCK_STEPS) -> tuple[Tensor, Tensor]:
         """Run one block after `past`, the keys and values before it; return them with the block's added."""
         qkv = self.project(x)
         present = torch.cat([past, qkv[1:]], 2)
-        places = torch.arange(present.shape[2])
-        scores = qkv[0] @ present[0].transpose(1, 2) * HEAD_WIDTH**-0.5
-        weights = (scores + self.bias(places - places[past.shape[2] :, None])).softmax(2)
+        # The runtime works this table out once, and a slice of it is cheaper than a look-up.
+        table = self.bias(
+            torch.arange(-self.left, most * self.rate) - torch.arange(most * self.rate)[:, None]
+        )
+        bias = table[:, : x.shape[0], self.left - past.shape[2] : self.left + x.shape[0]]
+        weights = (qkv[0] @ present[0].transpose(1, 2) * HEAD_WIDTH**-0.5 + bias).softmax(2)
         return self.finish(x, weights @ present[1]), present
 
 
@@ -134,5 +145,5 @@ def from_whisper(features: Tensor) -> AcousticModel:
         bias = torch.stack([lost.diagonal(d, 1, 2).mean(1) for d in range(-layer.left, layer.right + 1)], 1)
         layer.position_bias.copy_(bias - bias.amax(1, keepdim=True))
         true = layer.finish(true, functional.scaled_dot_product_attention(q, k, v))
-        flat, _ = layer.stream(flat, torch.zeros(2, HEADS, 0, HEAD_WIDTH))
+        flat, _ = layer.stream(flat, torch.zeros(2, HEADS, 0, HEAD_WIDTH), len(flat))
     return model

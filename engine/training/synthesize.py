@@ -18,16 +18,15 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from cordboard.engine import lexicon
 from cordboard.engine.audio import Samples, resample
+from cordboard.engine.grammar.numerals import ONES, TENS
 from cordboard.engine.phones import PHONES
-from training.corpus import Entry, write_store
+from training.corpus import DIGITS, Entry, write_store
 
 Speaker = Callable[[list[str], str], Samples]  # Words, and the mark between them.
 
 # The default prompt voice and two more are left out, so that simulated callers can use unheard voices.
 PIPER_VOICES = ("john", "kristin", "bryce")
-DIGITS = "zero oh one two three four five six seven eight nine".split()  # noqa: SIM905
-NUMBERS = """ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty
-fifty sixty seventy eighty ninety hundred thousand double triple""".split()  # noqa: SIM905
+NUMBERS = (*ONES[10:20], *TENS.values(), "hundred", "thousand", "double", "triple")
 ANSWERS = ["yes", "no", "yeah", "nope", "yep", "okay", "correct", "wrong", "sure", "um", "uh", "hello"]
 _SYMBOLS = "ɑː æ ʌ ɔː aʊ aɪ b tʃ d ð ɛ ɜː eɪ f ɡ h ɪ iː dʒ k l m n ŋ oʊ ɔɪ p ɹ s ʃ t θ ʊ uː v w j z ʒ"  # noqa: RUF001
 _IPA = dict(zip(PHONES, _SYMBOLS.split(), strict=True)) | {"AH0": "ə", "ER0": "ɚ", "IY0": "i"}

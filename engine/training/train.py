@@ -4,6 +4,7 @@ python -m training.train RUN STORE... --steps N [--start-from WEIGHTS]
 """
 
 import argparse
+import collections
 import copy
 import itertools
 import signal
@@ -23,8 +24,9 @@ from training.batches import BATCH_STEPS, Batch, Sampler, pack
 from training.corpus import Clip, kind_of, labels, read_stores
 from training.network import TILE_STEPS, AcousticModel, from_whisper
 
-WARM_UP_STEPS = 200
-SAVE_EVERY = 500
+WARM_UP_STEPS = 100
+BATCHES_PER_UPDATE = 2
+SAVE_EVERY = 300
 
 
 def _held_out_batches(clips: list[Clip], sampler: Sampler) -> dict[str, list[Batch]]:
@@ -48,16 +50,21 @@ def _held_out_loss(model: AcousticModel, batches: list[Batch]) -> float:
     return total / max(1, sum(len(said) for b in batches for said in b.labels))
 
 
-def _optimizer(model: AcousticModel) -> torch.optim.Optimizer:
-    groups: dict[tuple[int, float], list[Tensor]] = {}
+def _optimizers(model: AcousticModel) -> dict[str, torch.optim.Optimizer]:
+    """Muon for the large matrices, AdamW for the rest. A group's `pace` multiplies the learning rate."""
+    groups = collections.defaultdict[str, list[Tensor]](list)
     for name, parameter in model.named_parameters():
-        pace = 20 if "position_bias" in name else 5 if name.startswith("head") else 1
-        decay = 0.03 if name.endswith("weight") and parameter.ndim == 2 else 0.0
-        groups.setdefault((pace, decay), []).append(parameter)
-    options = [
-        {"params": group, "pace": pace, "weight_decay": decay} for (pace, decay), group in groups.items()
-    ]
-    return torch.optim.AdamW(options, betas=(0.9, 0.98), fused=True)
+        is_matrix = name.endswith("weight") and parameter.ndim == 2
+        groups[
+            "quick" if "position_bias" in name or "head" in name else "matrix" if is_matrix else "rest"
+        ].append(parameter)
+    small = [{"params": groups["quick"], "pace": 3}, {"params": groups["rest"], "pace": 0.5}]
+    return {
+        "muon": torch.optim.Muon(
+            [{"params": groups["matrix"], "pace": 1}], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
+        ),
+        "adam": torch.optim.AdamW(small, betas=(0.9, 0.98), weight_decay=0, fused=True),
+    }
 
 
 def main() -> None:
@@ -65,7 +72,7 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a folder for the checkpoint and the averaged weights")
     parser.add_argument("stores", type=Path, nargs="+")
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--rate", type=float, default=1.8e-4, help="the peak learning rate")
+    parser.add_argument("--rate", type=float, default=2.2e-4, help="the peak learning rate")
     parser.add_argument("--start-from", type=Path, help="weights to go on from, in place of Whisper's")
     parser.add_argument("--rivals", type=float, default=0, help="weight of the loss against near words")
     args = parser.parse_args()
@@ -84,8 +91,8 @@ def main() -> None:
     )
     if args.start_from:
         model.load_state_dict(load_file(args.start_from))
-    average, optimizer = copy.deepcopy(model), _optimizer(model)
-    parts = {"model": model, "average": average, "optimizer": optimizer}
+    average, optimizers = copy.deepcopy(model), _optimizers(model)
+    parts = {"model": model, "average": average, **optimizers}
     if saved["step"]:
         for name, part in parts.items():
             part.load_state_dict(saved[name])
@@ -96,19 +103,21 @@ def main() -> None:
         signal.signal(number, lambda number, _: stopping.append(number))
     recent, since = [], time.monotonic()
     for step, batch in zip(range(saved["step"] + 1, args.steps + 1), batches, strict=False):
-        rate = args.rate * min(step / WARM_UP_STEPS, 1, 0.02 + (1 - step / args.steps) / 0.7)
-        for group in optimizer.param_groups:
-            group["lr"] = rate * group["pace"]
+        rate = args.rate * min(step / WARM_UP_STEPS, 1.01 - step / args.steps)
         with torch.autocast("cpu", torch.bfloat16):
             scores = forward(batch.features, batch.spans)
         loss = losses.ctc(scores, batch).sum()
         recent.append(loss.item() / len(list(itertools.chain(*batch.labels))))
         if args.rivals:
-            loss = loss + args.rivals * losses.against_rivals(scores, batch, rng)
-        optimizer.zero_grad()
+            loss = loss + args.rivals * losses.against_rivals(scores, batch)
         (loss / BATCH_STEPS).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
-        optimizer.step()
+        if step % BATCHES_PER_UPDATE == 0:
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+            for optimizer in optimizers.values():
+                for group in optimizer.param_groups:
+                    group["lr"] = rate * group["pace"]
+                optimizer.step()
+                optimizer.zero_grad()
         if step % 4 == 0:
             torch._foreach_lerp_(
                 [p.data for p in average.parameters()],

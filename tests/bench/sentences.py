@@ -7,6 +7,7 @@ Piper's norman and ljspeech. Real callers are harder. The noise is simulated, un
 """
 
 import argparse
+import collections
 import datetime as dt
 import functools
 import random
@@ -26,7 +27,7 @@ from cordboard.engine.grammar.load import load_grammar
 from cordboard.engine.offline import recognize
 
 VOICES = ("slt", "norman", "rms", "ljspeech", "awb")
-SNR_DB = 10
+SNR_DB = {"clean": 40, "noisy": 10}  # No real line is as silent as a synthesizer.
 SLOTS = {
     "size": ["personal", "regular", "jumbo", "family size", "twelve inch", "sixteen inch"],
     "crust": ["thin crust", "thick crust", "deep dish", "gluten free", "sourdough"],
@@ -49,7 +50,9 @@ def sentence_grammar(kind, folder):
     body = SENTENCES[kind].format_map({slot: f"${slot} {{out.{slot} = rules.{slot}}}" for slot in SLOTS})
     path = folder / f"{kind}.gram"
     head = "#ABNF 1.0;\nlanguage en-US; root $main; tag-format <semantics/1.0>;\n"
-    path.write_text(f"{head}$main = [{' | '.join(OPENINGS)}] {body};\n" + "\n".join(rules))
+    path.write_text(
+        f"{head}$main = {{out = new Object()}} [{' | '.join(OPENINGS)}] {body};\n" + "\n".join(rules)
+    )
     return load_grammar(path)
 
 
@@ -90,26 +93,32 @@ def say(voice, text, folder):
 
 def measure(kind, args, noises, folder):
     chance, rng = random.Random(kind), np.random.default_rng(0)
-    right, wrongly_accepted = {"clean": 0, "noisy": 0}, {"clean": 0, "noisy": 0}
+    counts = {condition: collections.Counter() for condition in SNR_DB}
     rules = sentence_grammar(kind, folder) if kind in SENTENCES else None
     for index in range(args.count):
         grammar, text, value = (rules, *sentence(kind, chance)) if rules else built_in_answer(kind, chance)
         voice = VOICES[index % len(VOICES)]
         speech = line.at_level(line.band_pass(say(voice, text, folder)), -26)
-        clean = np.concatenate([silence(400), speech, silence(400)])
-        noisy = line.add_noise(clean, line.band_pass(chance.choice(noises)), SNR_DB, rng)
-        for condition, audio in (("clean", clean), ("noisy", noisy)):
-            result = recognize(line.through_codec(audio, "pcmu"), grammar)
-            right[condition] += result.value == value
-            wrongly_accepted[condition] += result.accepted and result.value != value
+        padded = np.concatenate([silence(400), speech, silence(400)])
+        noise = line.band_pass(chance.choice(noises))
+        for condition, snr_db in SNR_DB.items():
+            result = recognize(
+                line.through_codec(line.add_noise(padded, noise, snr_db, rng), "pcmu"), grammar
+            )
+            counts[condition].update(
+                right=int(result.value == value),
+                first=int(bool(result.nbest) and result.nbest[0].value == value),
+                harmful=int(result.accepted and result.value != value),
+            )
             if args.errors and result.value != value:
                 heard = result.text or f"no match, best {result.nbest[0].text if result.nbest else None}"
                 print(f"  {condition} {voice}: {text} -> {heard} ({result.confidence:.2f})")
-    figures = (
-        f"{condition} {count / args.count:.1%} right, {wrongly_accepted[condition]} wrong and accepted"
-        for condition, count in right.items()
-    )
-    print(f"{kind}, {args.count} answers: {'; '.join(figures)}", flush=True)
+    for condition, count in counts.items():
+        print(
+            f"{kind}, {condition}: {count['right']} of {args.count} right; {count['first']} first in the "
+            f"N-best list; {count['harmful']} wrong and accepted",
+            flush=True,
+        )
 
 
 def main():

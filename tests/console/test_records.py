@@ -99,7 +99,7 @@ def test_each_question_counts_how_it_fared(desk, dialog):
         desk.end(call_id, by)
 
     counts = [[row[name] for name in list(row)[2:]] for row in desk.get("prompts", dialog=dialog)]
-    assert counts == [["ZIP code?", 5, 2, 1, 2, 1], ["I heard …. Is that right?", 2, 0, 0, 0, 0]]
+    assert counts == [["ZIP code?", 5, 2, 1, 2, 1], ["I heard […]. Is that right?", 2, 0, 0, 0, 0]]
 
 
 def test_calls_are_filtered_and_paged(desk, dialog):
@@ -185,6 +185,18 @@ def test_a_rejected_answer_is_heard_labelled_and_exported(desk, dialog):
         desk.http.delete(f"/api/answers/{turn['id']}/label").raise_for_status()
     assert desk.get("answers", labelled=True, **which) == []
     assert [turn["id"] for turn in desk.get("answers", **which)] == [rejected["id"]]
+
+
+def test_an_answer_is_exported_without_the_prompts_echo(desk):
+    prompt = np.random.default_rng(0).normal(0, 0.1, 8 * 6000).astype(np.float32)
+    echo, speech = 0.3 * np.roll(prompt, 800), np.r_[silence(5000), tone(500, 600), silence(400)]
+    echo[:800] = 0
+    call_id = desk.start()
+    desk.record(call_id, echo + speech, prompt)
+    desk.ask(call_id, "ZIP code?", answer(barged_in=True, at_ms=4000))
+    turn = desk.end(call_id)["turns"][0]
+    clip, _ = soundfile.read(io.BytesIO(desk.http.get(f"/api/answers/{turn['id']}/audio").content))
+    assert np.std(clip - speech[8 * 4600 : 8 * 5900]) < np.std(echo) / 4
 
 
 def test_one_console_shows_and_ends_another_nodes_calls(desk, url):

@@ -1,11 +1,15 @@
 """Run the acoustic model over a stream, in blocks of any length."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from cordboard.engine import adaptation
 from cordboard.engine.audio import Samples
 from cordboard.engine.features import HOP_SAMPLES, WINDOW_SAMPLES, Matrix, log_mel, mel_power
 from cordboard.engine.inference import load_model
 from cordboard.engine.model_shape import (
+    BLOCK_STEPS,
     EXTRA_HOPS,
     FRAMES_PER_STEP,
     HEAD_WIDTH,
@@ -19,6 +23,13 @@ STEP_SAMPLES = HOPS_PER_STEP * HOP_SAMPLES
 CONTEXT_SAMPLES = (EXTRA_HOPS - 1) * HOP_SAMPLES + WINDOW_SAMPLES  # What a block reads beyond its steps.
 
 
+class Scored(NamedTuple):
+    """A row for each step."""
+
+    log_probabilities: Matrix
+    hidden: Matrix  # The last layer's input.
+
+
 class AcousticStream:
     """Each call's blocks run alone, so no call's int8 scales, and no result, depend on another's audio."""
 
@@ -28,8 +39,8 @@ class AcousticStream:
         empty = np.zeros((2, HEADS, 0, HEAD_WIDTH), np.float32)
         self._past = {f"past{layer}": empty for layer in range(len(FRAMES_PER_STEP))}
 
-    def run(self, audio: Samples, settled: int) -> Matrix:
-        """Return log probabilities for the whole steps in `audio`.
+    def run(self, audio: Samples, settled: int) -> Scored:
+        """Score `audio`, a whole number of steps.
 
         The stream moves on by the first `settled` of them. The rest were look-ahead: give them again.
         """
@@ -38,9 +49,21 @@ class AcousticStream:
         power = self._normalizer.apply(mel_power(audio), settled * HOPS_PER_STEP)
         return self.score(log_mel(power), settled)
 
-    def score(self, features: Matrix, settled: int) -> Matrix:
-        scores, _, *present = load_model("acoustic").run(None, {"features": features, **self._past})
+    def score(self, features: Matrix, settled: int) -> Scored:
+        scores, hidden, *present = load_model("acoustic").run(None, {"features": features, **self._past})
         for name, cache, rate in zip(self._past, present, FRAMES_PER_STEP, strict=True):
             stop = cache.shape[2] - (len(scores) - settled) * rate
             self._past[name] = cache[:, :, max(0, stop - LEFT_STEPS * rate) : stop]
-        return np.asarray(scores)
+        adapted = adaptation.in_use()
+        return Scored(adapted.apply(scores, hidden) if adapted else scores, hidden)
+
+
+def score_recording(audio: Samples) -> Scored:
+    """Score all of a recording, with no voice activity detection."""
+    stream, block = AcousticStream(Normalizer()), BLOCK_STEPS * STEP_SAMPLES
+    audio = np.pad(audio, (0, STEP_SAMPLES - audio.size % STEP_SAMPLES))
+    parts = [
+        stream.run(part, part.size // STEP_SAMPLES)
+        for part in np.split(audio, range(block, audio.size, block))
+    ]
+    return Scored(*map(np.concatenate, zip(*parts, strict=True)))

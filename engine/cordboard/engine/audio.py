@@ -53,15 +53,26 @@ def speech_level_db(audio: Samples) -> float:
 
 
 def read_audio(path: str | Path) -> Samples:
-    """Read a sound file of any rate and channel count."""
+    """Read a sound file of any usual format, rate and channel count."""
+    import av  # Slow to import, and calls have no use for it.
+
     try:
-        with Path(path).open("rb") as file:
-            audio, rate_hz = soundfile.read(file, dtype="float32", always_2d=True)
+        # Given an open file and no protocols, FFmpeg cannot be led to a URL or another file by a playlist.
+        with (
+            Path(path).open("rb") as file,
+            av.open(file, options={"protocol_whitelist": "none"}) as container,
+        ):
+            if not container.streams.audio:
+                raise CordboardError(f"cannot read {path} as audio: it has no sound track")
+            converter = av.AudioResampler("fltp")
+            parts = [part for frame in container.decode(audio=0) for part in converter.resample(frame)]
+    except av.FFmpegError as error:
+        raise CordboardError(f"cannot read {path} as audio: {error.strerror}") from error
     except OSError as error:
         raise CordboardError(f"cannot read {path}: {error.strerror}") from error
-    except soundfile.LibsndfileError as error:
-        raise CordboardError(f"cannot read {path} as audio: {error.error_string}") from error
-    return resample(audio.mean(axis=1), rate_hz)
+    if not parts:
+        return silence(0)
+    return resample(np.concatenate([part.to_ndarray().mean(axis=0) for part in parts]), parts[0].sample_rate)
 
 
 def write_audio(path: str | Path, audio: Samples) -> None:

@@ -1,20 +1,20 @@
 """Give a turn's hypotheses their meaning, apply the constraints, and choose the answer."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from cordboard.engine import verify
-from cordboard.engine.evidence import FIRST_STEP, LAST_STEP, MISFIT
 from cordboard.engine.grammar.base import Grammar
-from cordboard.engine.hypothesis import Hypothesis
+from cordboard.engine.hypothesis import FIRST_STEP, LAST_STEP, MISFIT, Hypothesis
 from cordboard.engine.messages import Heard
 from cordboard.engine.result import Bands, Candidate, Result, Status, Word
 
 T = TypeVar("T")
 
 NBEST = 5
-_MEANINGS = 8  # Hypotheses behind this many distinct values are not interpreted.
 _PLAINLY_SAID = 1.0  # A word's misfit, in nats.
+_PLAIN_LEAD = 2.0  # Nats.
 _CONTRADICTED = 0.7  # The most confidence in an answer when the caller plainly said another too.
 
 
@@ -28,32 +28,15 @@ def decide(
 ) -> Result[T]:
     """`allow` is the dialog's own constraint. A value in `denied` is not heard again, but may be keyed."""
 
-    def allowed(value: T | None) -> T | None:
-        return value if value is not None and (allow is None or allow(value)) else None
+    allowed = allow or (lambda _: True)
+    nbest: tuple[Candidate[T], ...] = ()
+    if heard.keys is None:
+        hypotheses, meanings, values = readings(heard, grammar, lambda v: v not in denied and allowed(v))
+        nbest = _rank(hypotheses, meanings, values, bands) if values else ()
+    elif (value := grammar.interpret_keys(heard.keys)) is not None and allowed(value):
+        nbest = (Candidate(value, heard.keys, 1.0),)
 
-    if heard.keys is not None:
-        value = allowed(grammar.interpret_keys(heard.keys))
-        nbest = () if value is None else (Candidate(value, heard.keys, 1.0),)
-    else:
-        values: list[T] = []
-        kept, meanings = [], []
-        for hypothesis in heard.hypotheses:
-            value = grammar.interpret(hypothesis.words)
-            if (
-                value not in values
-                and value not in denied
-                and allowed(value) is not None
-                and value is not None
-            ):
-                if len(values) == _MEANINGS:
-                    break
-                values.append(value)
-            if value is not None and value in values:
-                kept.append(hypothesis)
-                meanings.append(values.index(value))
-        nbest = _rank(kept, meanings, values, bands) if kept else ()
-
-    best = nbest[0] if nbest and nbest[0].confidence >= bands.reject else None
+    best = nbest[0] if nbest and nbest[0].fit >= bands.reject else None
     return Result(
         status=Status.MATCH
         if best
@@ -71,10 +54,39 @@ def decide(
     )
 
 
+def readings(
+    heard: Heard, grammar: Grammar[T], allowed: Callable[[T], bool]
+) -> tuple[list[Hypothesis], list[int], list[T]]:
+    """Return the hypotheses that have an allowed value, each one's place among the values, and the values."""
+    hypotheses, meanings, values, refused = [], [], list[T](), list[Hypothesis]()
+    weighed = (replace(h, score=h.score + grammar.prior(h.words)) for h in heard.hypotheses)
+    for hypothesis in sorted(weighed, key=lambda h: -h.score):
+        if any(_is_part_of(hypothesis, whole) for whole in refused):
+            continue
+        value = grammar.interpret(hypothesis.words)
+        if value is None or not (value in values or allowed(value)):
+            refused.append(hypothesis)
+            continue
+        if value not in values:
+            values.append(value)
+        hypotheses.append(hypothesis)
+        meanings.append(values.index(value))
+        if len(values) == NBEST:
+            break
+    return hypotheses, meanings, values
+
+
+def _is_part_of(part: Hypothesis, whole: Hypothesis) -> bool:
+    """A caller who plainly says "twenty five" where ten is the most has not said "five"."""
+    return (
+        whole.score > part.score + _PLAIN_LEAD and f" {' '.join(part.words)} " in f" {' '.join(whole.words)} "
+    )
+
+
 def _rank(
     hypotheses: Sequence[Hypothesis], meanings: list[int], values: list[T], bands: Bands
 ) -> tuple[Candidate[T], ...]:
-    chances = verify.confidences(hypotheses, meanings).tolist()
+    chances, fits = verify.judge(hypotheses, meanings)
     overlap = verify.overlaps(hypotheses)
     # The search has ranked readings of the same audio. Between separate keywords, the longest phrase wins.
     leaders: list[int] = []
@@ -82,7 +94,7 @@ def _rank(
         if not overlap[index, leaders].any():
             leaders.append(index)
     best = max(
-        leaders, key=lambda i: (len(hypotheses[i].words) if chances[i] >= bands.reject else 0, chances[i])
+        leaders, key=lambda i: (len(hypotheses[i].words) if fits[i] >= bands.reject else 0, chances[i])
     )
     others = [h for h, meaning in zip(hypotheses, meanings, strict=True) if meaning != meanings[best]]
     if any(_said_beside(other, hypotheses[best]) for other in others):
@@ -90,7 +102,7 @@ def _rank(
     firsts: dict[int, int] = {}
     for index in [best, *sorted(range(len(hypotheses)), key=lambda i: -chances[i])]:
         firsts.setdefault(meanings[index], index)
-    return tuple(_candidate(hypotheses[i], values[m], chances[i]) for m, i in list(firsts.items())[:NBEST])
+    return tuple(_candidate(hypotheses[i], values[m], chances[i], fits[i]) for m, i in firsts.items())
 
 
 def _said_beside(other: Hypothesis, answer: Hypothesis) -> bool:
@@ -101,7 +113,7 @@ def _said_beside(other: Hypothesis, answer: Hypothesis) -> bool:
     return bool((outside & (rows[:, MISFIT] < _PLAINLY_SAID)).any())
 
 
-def _candidate(hypothesis: Hypothesis, value: T, confidence: float) -> Candidate[T]:
+def _candidate(hypothesis: Hypothesis, value: T, confidence: float, fit: float) -> Candidate[T]:
     spoken = [word.removesuffix(".") for word in hypothesis.words]
     words = tuple(map(Word, spoken, verify.word_confidences(hypothesis, confidence).tolist()))
-    return Candidate(value, " ".join(spoken), confidence, words)
+    return Candidate(value, " ".join(spoken), confidence, words, fit)

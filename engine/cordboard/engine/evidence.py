@@ -6,14 +6,13 @@ import numba
 import numpy as np
 
 from cordboard.engine.features import Matrix
-from cordboard.engine.hypothesis import Hypothesis
+from cordboard.engine.hypothesis import FIRST_STEP, LAST_STEP, MISFIT, PHONE_COUNT, WEAKEST_PHONE, Hypothesis
 from cordboard.engine.network import NEVER, Ints, Network, Tables
 from cordboard.engine.phones import UNITS
 from cordboard.engine.search import Path
-from cordboard.engine.weighing import ASIDE, FILLER, NEW_WORD
+from cordboard.engine.weighing import ANY_SOUND, FILLER, NEW_WORD, WORD_START
 
-# A word's evidence. Its misfit is how far its steps score below the model's free choice, in nats.
-FIRST_STEP, LAST_STEP, MISFIT, WEAKEST_PHONE, PHONE_COUNT = range(5)
+_APART_STEPS = 8  # Sounds further apart than this are not one word.
 
 
 def examine(network: Network, path: Path, scores: Matrix, lost_ms: int) -> Hypothesis:
@@ -26,11 +25,11 @@ def examine(network: Network, path: Path, scores: Matrix, lost_ms: int) -> Hypot
 
 
 @numba.njit(cache=True)
-def align(units: Ints, words: Ints, scores: Matrix) -> tuple[Ints, Matrix]:
+def align(units: Ints, asides: Ints, scores: Matrix) -> tuple[Ints, Matrix]:
     """Return each step's state on the best path, and its score there.
 
     State 0 is speech before the answer, 2i + 1 is phone i, 2i + 2 the rest after it, and the last is speech
-    after the answer.
+    after the answer. `asides[i]` is the column that may score the rest after phone i in place of blank.
     """
     last = 2 * units.size + 1
     moves = np.zeros((len(scores), last + 1), np.int8)
@@ -50,10 +49,8 @@ def align(units: Ints, words: Ints, scores: Matrix) -> tuple[Ints, Matrix]:
                 gain = step[units[phone]]
                 if phone and units[phone] != units[phone - 1] and totals[state - 2] > totals[state - move]:
                     move = 2
-            elif phone + 1 < units.size and words[phone + 1] != words[phone]:
-                gain = max(step[0], step[ASIDE])
             else:
-                gain = step[0]
+                gain = max(step[0], step[asides[phone]])
             moves[t, state], gains[t, state], totals[state] = move, gain, totals[state - move] + gain
     states, path_gains = np.empty(len(scores), np.int32), np.empty(len(scores), np.float32)
     state = last - 2 + np.argmax(totals[last - 2 :])
@@ -68,6 +65,7 @@ def _measure(
     net: Tables, ends: Ints, scores: Matrix, score: float, lost_ms: int, vocabulary: int
 ) -> tuple[Matrix, Matrix]:
     units, words, count = np.empty(len(scores), np.int32), np.empty(len(scores), np.int32), 0
+    asides = np.zeros(len(scores) + 1, np.int32)
     by_word = np.zeros((ends.size, 5), np.float32)
     for word in range(ends.size - 1, -1, -1):
         node = net.end_node[ends[word]]
@@ -76,8 +74,9 @@ def _measure(
             units[-count], words[-count] = net.unit[node], word
             by_word[word, PHONE_COUNT] += 1
             node = net.parent[node]
+        asides[-count - 1] = net.aside[node]
     units, words = units[-count:], words[-count:]
-    states, gains = align(units, words, scores)
+    states, gains = align(units, asides[-count:], scores)
 
     peaks = np.full(count, NEVER, np.float32)
     by_word[:, FIRST_STEP] = -1
@@ -91,14 +90,13 @@ def _measure(
             last_before = t if sound > 0.5 else last_before
             continue
         if state > 2 * count:
-            if states[t - 1] != state:  # The answer must end where a word does.
-                by_word[-1, MISFIT] += max(0.0, scores[t, 0] - gains[t], -gains[t])
             after += sound
             first_after = min(first_after, t) if sound > 0.5 else first_after
             continue
         phone = (state - 1) // 2
         row = by_word[words[phone]]
-        row[MISFIT] += max(0.0, free - gains[t])
+        if state % 2 or asides[phone - count] != ANY_SOUND:
+            row[MISFIT] += max(0.0, free - gains[t])
         doubt -= free + scores[t, FILLER]
         if state % 2:
             peaks[phone] = max(peaks[phone], gains[t] + scores[t, FILLER])
@@ -127,5 +125,7 @@ def _measure(
         math.log(min(vocabulary, 30_000)),
         1.0 * (net.first_root[state + 1] > net.first_root[state]),  # Nothing but the audio fixes the length.
         min(lost_ms, 400) / 200,
+        math.log1p(max(0.0, -scores[int(first), WORD_START])) if first - last_before < _APART_STEPS else 0.0,
+        math.log1p(max(0.0, -scores[first_after, WORD_START])) if first_after - last < _APART_STEPS else 0.0,
     ]
     return np.array(evidence, np.float32), by_word

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from cordboard.engine.features import Matrix
 
+# A word's evidence. Its misfit is how far its steps score below the model's free choice, in nats.
+FIRST_STEP, LAST_STEP, MISFIT, WEAKEST_PHONE, PHONE_COUNT = range(5)
+
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:

@@ -45,7 +45,7 @@ class Listener:
         self._gaps: list[int] = []
         self._gated = False
         self.speech_start: int | None = None  # Set once the model has heard speech.
-        self.confidence = 0.0  # In the best complete answer at the last pause.
+        self.confidence = 0.0  # The fit of the best complete answer at the last pause.
         self.finished = False  # The caller has spoken and stopped.
 
     @property
@@ -166,7 +166,7 @@ class Listener:
             return
         self.speech_start, self._last_phone = speech[0] - STEP_FRAMES, speech[1]
         best = recognizer.hypotheses(self._lost_ms(), 3)
-        self.confidence = float(verify.confidences(best, [h.words for h in best])[0]) if best else 0.0
+        self.confidence = verify.judge(best, [h.words for h in best])[1][0] if best else 0.0
         unfinished, is_answer = recognizer.search.unfinished()
         timers = self._timers
         if unfinished > max(0.0, best[0].score - _CLOSE if best else 0.0):

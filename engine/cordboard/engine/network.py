@@ -19,23 +19,25 @@ from cordboard.engine import lexicon, phones
 from cordboard.engine.cache import cache_folder
 from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.base import Grammar
-from cordboard.engine.grammar.graph import END, START, WordGraph
+from cordboard.engine.grammar.graph import END, OTHER_SPEECH, START, WordGraph
+from cordboard.engine.weighing import ANY_SOUND, ASIDE
 
 Ints = npt.NDArray[np.int32]
 Floats = npt.NDArray[np.float32]
 _Exits = dict[int, list[tuple[str | None, int, float]]]  # By state: word, target, weight.
 
 NEVER = -1e30
-_FORMAT = 1  # Raise it when the same grammar would compile differently.
+_FORMAT = 2  # Raise it when the same grammar would compile differently.
 _DISK_ARCS = 2000  # Smaller graphs compile faster than they load.
 _CACHED_FILES, _CACHED_NETWORKS = 32, 256
 _LATER_PRONUNCIATION = -0.3
 
 
 class Tables(NamedTuple):
-    """Nodes, the word ends at nodes, and states. Each `first_` column gives a row's range in another table."""
+    """Nodes, the word ends at nodes, and states. A `first_` column gives a row's range in another table."""
 
     unit: Ints  # By node; 0 at a root.
+    aside: Ints  # At a root, the column that scores sounds before its words.
     parent: Ints
     first_child: Ints
     first_end: Ints
@@ -69,7 +71,7 @@ def _share_beginnings(graph: WordGraph) -> _Exits:
     exits: _Exits = collections.defaultdict(list)
     entries = collections.Counter([START, START, END, END])
     for source, target, word, weight in graph.arcs:
-        exits[source].append((word, target, weight))
+        exits[source].append((None if word == OTHER_SPEECH else word, target, weight))
         entries[target] += 1
     waiting = list(exits)
     while waiting:
@@ -131,9 +133,11 @@ def compile_network(graph: WordGraph) -> Network:
     end_node, end_word, end_state, end_weight = np.array(rows).reshape(-1, 4).T
     closures = [_closure(exits, state) for state in states]
     roots = [[(node_ids[s,], w) for s, w in closure.items() if (s,) in node_ids] for closure in closures]
+    free = {s for arc in graph.arcs if arc.word == OTHER_SPEECH for s in _closure(exits, arc.target)}
     every_node = np.arange(len(nodes) + 1)
     tables = Tables(
         unit=np.array([path[-1] if len(path) > 1 else 0 for path in nodes], np.int32),
+        aside=np.array([ANY_SOUND if path[0] in free else ASIDE for path in nodes], np.int32),
         parent=parent,
         first_child=np.searchsorted(parent, every_node).astype(np.int32),
         first_end=np.searchsorted(end_node, every_node).astype(np.int32),

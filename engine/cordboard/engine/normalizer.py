@@ -1,4 +1,4 @@
-"""Bring a caller's level and a line's colour to what the model expects. One serves all of a call's turns."""
+"""Bring a caller's level and a line's colour to what the model expects, learning over a call's turns."""
 
 import numpy as np
 
@@ -6,7 +6,15 @@ from cordboard.engine.features import BAND_SHARES, BANDS, SPEECH_LEVEL_DB, Matri
 
 _QUIETEST_SPEECH_DB = -52.0
 _SOFTER_DB = 10.0  # How far below earlier turns a sound is still raised to full level.
-_MEMORY_HOPS = 1000
+_MEMORY_HOPS = 400
+
+# A colour is four cosine terms of the spectrum in dB, over the bands from 300 to 3400 Hz.
+_LOW, _HIGH = 8, 58
+_SHAPES = np.cos(np.pi * ((np.arange(BANDS)[:, None] - _LOW) / (_HIGH - _LOW)).clip(0, 1) * np.arange(5))
+_TO_COLOUR = np.linalg.pinv(_SHAPES[_LOW : _HIGH + 1])[1:]
+_USUAL_DB = np.array([11.0, 2.6, 2.4, 0.1])  # The training sentences' mean,
+_SPREAD_DB = np.array([4.4, 2.8, 2.4, 1.9])  # and standard deviation, within which nothing is corrected.
+_DOUBT_HOPS = 40  # With this much speech, half of a colour is put down to the words that were said.
 
 
 class Normalizer:
@@ -18,10 +26,21 @@ class Normalizer:
         """Normalize mel power, and remember its first `settled` rows."""
         heard = np.concatenate([self._turn, power])
         self._turn = heard[: len(self._turn) + settled][-_MEMORY_HOPS:]
-        level = max(float((_loud(heard) @ BAND_SHARES).mean()), 10 ** (_QUIETEST_SPEECH_DB / 10))
+        loud = _loud(heard)
+        speech = np.concatenate([self._call, loud])
+        level = max(float(loud.mean(0) @ BAND_SHARES), 10 ** (_QUIETEST_SPEECH_DB / 10))
         if len(self._call):
-            level = max(level, float((self._call @ BAND_SHARES).mean()) / 10 ** (_SOFTER_DB / 10))
-        return power * np.float32(10 ** (SPEECH_LEVEL_DB / 10) / level)
+            level = max(level, float(self._call.mean(0) @ BAND_SHARES) / 10 ** (_SOFTER_DB / 10))
+        gains = self._whitening(speech)
+        spectrum = (speech.mean(0) + 1e-20) * BAND_SHARES
+        gains *= spectrum.sum() / (spectrum @ gains) * 10 ** (SPEECH_LEVEL_DB / 10) / level
+        return power * gains
+
+    def _whitening(self, speech: Matrix) -> Matrix:
+        spectrum_db = 10 * np.log10(speech[:, _LOW : _HIGH + 1] + np.float32(1e-12)).mean(0)
+        colour = _TO_COLOUR @ spectrum_db - _USUAL_DB
+        excess = (colour - colour.clip(-_SPREAD_DB, _SPREAD_DB)) * len(speech) / (len(speech) + _DOUBT_HOPS)
+        return np.asarray(10 ** (_SHAPES[:, 1:] @ excess / -10), np.float32)
 
     def end_turn(self, spoke: bool) -> None:
         if spoke and len(self._turn):
@@ -31,4 +50,5 @@ class Normalizer:
 
 def _loud(power: Matrix) -> Matrix:
     total = power @ BAND_SHARES
-    return power[total >= total.max() / 32]
+    loud: Matrix = power[total >= total.max() / 32]
+    return loud

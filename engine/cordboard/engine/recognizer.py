@@ -6,15 +6,17 @@ from cordboard.engine import evidence, weighing
 from cordboard.engine.acoustic import STEP_SAMPLES, AcousticStream
 from cordboard.engine.audio import FRAME_SAMPLES, Samples
 from cordboard.engine.hypothesis import Hypothesis
+from cordboard.engine.model_shape import BLOCK_STEPS
 from cordboard.engine.network import Network
 from cordboard.engine.normalizer import Normalizer
 from cordboard.engine.phones import BLANK
-from cordboard.engine.search import Search
+from cordboard.engine.search import ANSWERS, Search
+from cordboard.engine.verify import CLEAR_LEAD
 
 STEP_FRAMES = STEP_SAMPLES // FRAME_SAMPLES
 _LOOK_AHEAD_STEPS = 6  # A block's last steps are scored on trial, and again with the next block.
 _SOUND = np.log(0.5)  # A step is speech where blank is less likely than this.
-_FAR_BEHIND = 25.0  # Nats.
+_APART = 4
 
 
 class Recognizer:
@@ -42,12 +44,13 @@ class Recognizer:
 
     def run(self) -> None:
         """Score what has been taken."""
-        if self.unscored_frames < STEP_FRAMES:
-            return
-        steps = len(self._waiting) // STEP_FRAMES
+        while self.unscored_frames >= STEP_FRAMES:
+            self._run_block(min(len(self._waiting) // STEP_FRAMES, BLOCK_STEPS))
+
+    def _run_block(self, steps: int) -> None:
         done = (len(self._times) - len(self._waiting)) // STEP_FRAMES
         settled = max(0, steps - _LOOK_AHEAD_STEPS)
-        heard = self._stream.run(np.concatenate(self._waiting[: steps * STEP_FRAMES]), settled)
+        heard, _ = self._stream.run(np.concatenate(self._waiting[: steps * STEP_FRAMES]), settled)
         del self._waiting[: settled * STEP_FRAMES]
         scores = weighing.weigh(heard)
         self._scores = np.concatenate([self._scores[:done], scores])
@@ -55,10 +58,15 @@ class Recognizer:
         self._settled = self._settled.advance(scores[:settled])
         self.search = self._settled.advance(scores[settled:])
 
-    def hypotheses(self, lost_ms: int, most: int | None = None) -> tuple[Hypothesis, ...]:
-        paths = self.search.answers()[:most]
+    def hypotheses(self, lost_ms: int, most: int = ANSWERS) -> tuple[Hypothesis, ...]:
+        """Return the best answer's close rivals, and the best few answers that share no word with it."""
+        paths = self.search.answers(most)
+        if not paths:
+            return ()
+        close = [path for path in paths if path.score > paths[0].score - CLEAR_LEAD]
+        taken = set(paths[0].ends)
+        apart = [path for path in paths[len(close) :] if path.score > 0 and taken.isdisjoint(path.ends)]
+        network = self.search.network
         return tuple(
-            evidence.examine(self.search.network, path, self._scores, lost_ms)
-            for path in paths
-            if path.score > min(paths[0].score - _FAR_BEHIND, 0)
+            evidence.examine(network, path, self._scores, lost_ms) for path in close + apart[:_APART]
         )

@@ -1,6 +1,7 @@
 """What a turn gives the dialog."""
 
 import enum
+import json
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -15,9 +16,9 @@ class Status(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Bands:
-    """Confidence from `accept` up needs no confirmation; below `reject` there is no match."""
+    """A `fit` below `reject` is no match; a `confidence` from `accept` up needs no confirmation."""
 
-    reject: float = 0.4
+    reject: float = 0.3
     accept: float = 0.9
 
 
@@ -33,6 +34,7 @@ class Candidate(Generic[T_co]):
     text: str
     confidence: float  # The chance that `value` is what the caller meant.
     words: tuple[Word, ...] = ()
+    fit: float = 1.0  # The same, but a string of three or more words may have a third wrong.
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,10 @@ class Result(Generic[T_co]):
     by_keypad: bool = False
     barged_in: bool = False
     played_ms: int = 0
+
+
+def value_text(value: object) -> str:
+    """Return a grammar's value as labels and records hold it: `15213`, `true`, `{"size": "large"}`."""
+    if isinstance(value, int | float | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)

@@ -15,12 +15,12 @@ import numpy.typing as npt
 from cordboard.engine import weighing
 from cordboard.engine.features import Matrix
 from cordboard.engine.network import NEVER, Ints, Network, Tables
-from cordboard.engine.weighing import ASIDE, NEW_WORD
+from cordboard.engine.weighing import FILLER, NEW_WORD
 
-_BEAM = 22.0
+_BEAM = 18.0
 _FRESH_BEAM = 7.0  # Keeps first words alive behind a leader, for callers who start again.
-_TOKENS = 250
-_ANSWERS = 40
+_TOKENS = 200
+ANSWERS = 40
 _CANDIDATES = 4096
 _DONE = -1  # In place of a node: the answer is over and other speech follows.
 _NONE = -1
@@ -61,9 +61,11 @@ class Search:
         tokens, links = _advance(self.network.tables, self.tokens, len(self.links), scores, bonus)
         return Search(self.network, tokens, np.concatenate([self.links, links]))
 
-    def answers(self) -> list[Path]:
+    def answers(self, most: int = ANSWERS) -> list[Path]:
         """Return the distinct complete answers, best first."""
-        return [Path(score, ends) for score, ends in _answers(self.network.tables, self.tokens, self.links)]
+        return [
+            Path(score, ends) for score, ends in _answers(self.network.tables, self.tokens, self.links, most)
+        ]
 
     def unfinished(self) -> tuple[float, bool]:
         """Return the best score among words that more may follow, and whether they are an answer already."""
@@ -82,7 +84,8 @@ def _after(history: int, word: int) -> int:
     return mixed ^ (mixed >> 29)
 
 
-@numba.njit(cache=True)
+# These two allocate nothing, and counting references to their arrays would double their cost.
+@numba.njit(cache=True, _nrt=False)
 def _offer(
     pool: Tokens, slots: Ints, node: int, history: int, link: int, crossed: int, blank: float, sound: float
 ) -> None:
@@ -105,14 +108,16 @@ def _offer(
         token.blank, token.sound, token.best = blank, sound, max(blank, sound)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, _nrt=False)
 def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Tokens, slots: Ints) -> None:
     """Offer every way on from `tokens`, which come best first, so that a full pool drops the worst."""
     lead = 0.0
     for token in tokens:
         if token.node != _DONE:
             lead = max(lead, token.blank, token.sound)
-    floor = lead - _BEAM
+    floor, loudest = lead - _BEAM, NEVER
+    for column in range(1, FILLER):
+        loudest = max(loudest, step[column] + bonus)
     for entry in range(net.first_root[0], net.first_root[1]):
         for child in range(net.first_child[net.root[entry]], net.first_child[net.root[entry] + 1]):
             _offer(
@@ -131,7 +136,7 @@ def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Token
             _offer(pool, slots, node, history, link, _NONE, token.blank, NEVER)
             continue
         unit, total = net.unit[node], _add_logs(token.blank, token.sound)
-        rest = step[0] if unit else _add_logs(step[0], step[ASIDE])
+        rest = step[0] if unit else _add_logs(step[0], step[net.aside[node]])
         _offer(pool, slots, node, history, link, _NONE, total + rest, token.sound + step[unit])
         limit = floor if history else min(floor, -_FRESH_BEAM)
         for child in range(net.first_child[node], net.first_child[node + 1]):
@@ -143,10 +148,13 @@ def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Token
             score = total + net.end_weight[end] + net.final_weight[state] + step[NEW_WORD]
             if score > limit:
                 _offer(pool, slots, _DONE, longer, link, end, score, NEVER)
-            for entry in range(net.first_root[state], net.first_root[state + 1]):
+            for entry in range(
+                net.first_root[state], net.first_root[state + 1] if total + loudest > floor else 0
+            ):
                 root, weight = net.root[entry], net.end_weight[end] + net.root_weight[entry]
-                if total + weight + step[ASIDE] > floor + _BEAM / 2:
-                    _offer(pool, slots, root, longer, link, end, total + weight + step[ASIDE], NEVER)
+                score = total + weight + step[net.aside[root]]
+                if score > floor + _BEAM / 2:
+                    _offer(pool, slots, root, longer, link, end, score, NEVER)
                 for child in range(net.first_child[root], net.first_child[root + 1]):
                     score = (token.blank if net.unit[child] == unit else total) + step[net.unit[child]]
                     if score + weight + bonus > floor:
@@ -158,18 +166,18 @@ def _advance(
     net: Tables, tokens: Tokens, first_link: int, scores: Matrix, bonus: float
 ) -> tuple[Tokens, Ints]:
     pool, slots = np.empty(_CANDIDATES, tokens.dtype), np.empty(2 * _CANDIDATES + 1, np.int32)
-    links, linked = np.empty((len(scores) * (_TOKENS + _ANSWERS), 2), np.int32), 0
+    links, linked = np.empty((len(scores) * (_TOKENS + ANSWERS), 2), np.int32), 0
     for step in scores:
         slots[:], slots[-1] = _NONE, 0
         _expand(net, tokens, step, bonus, pool, slots)
         costs = np.empty(slots[-1], np.float32)
         for index in range(costs.size):
             costs[index] = -max(pool[index].blank, pool[index].sound)
-        tokens, kept, done, lead = np.empty(_TOKENS + _ANSWERS, tokens.dtype), 0, 0, 0.0
+        tokens, kept, done, lead = np.empty(_TOKENS + ANSWERS, tokens.dtype), 0, 0, 0.0
         for index in np.argsort(costs):
             token, score = pool[index], -costs[index]
             if token.node == _DONE:
-                if done == _ANSWERS:
+                if done == ANSWERS:
                     continue
                 done += 1
             else:
@@ -190,7 +198,7 @@ def _advance(
 
 
 @numba.njit(cache=True)
-def _answers(net: Tables, tokens: Tokens, links: Ints) -> list[tuple[float, list[int]]]:
+def _answers(net: Tables, tokens: Tokens, links: Ints, most: int) -> list[tuple[float, list[int]]]:
     pool, slots = np.empty(_CANDIDATES, tokens.dtype), np.full(2 * _CANDIDATES + 1, _NONE, np.int32)
     slots[-1] = 0
     for token in tokens:
@@ -218,7 +226,7 @@ def _answers(net: Tables, tokens: Tokens, links: Ints) -> list[tuple[float, list
     for index in range(costs.size):
         costs[index] = -pool[index].blank
     answers = []
-    for index in np.argsort(costs)[:_ANSWERS]:
+    for index in np.argsort(costs)[:most]:
         link, ends = pool[index].link, [np.int64(pool[index].crossed)]
         while link != _NONE:
             ends.append(np.int64(links[link, 1]))

@@ -1,28 +1,31 @@
-"""Utterance verification: two small trained networks turn evidence into the chance of being right."""
+"""Utterance verification: small trained networks turn evidence into the chance of being right."""
 
 import functools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy.special import expit
 
-from cordboard.engine.evidence import FIRST_STEP, LAST_STEP, MISFIT, PHONE_COUNT, WEAKEST_PHONE
 from cordboard.engine.features import Matrix
-from cordboard.engine.hypothesis import Hypothesis
+from cordboard.engine.hypothesis import FIRST_STEP, LAST_STEP, MISFIT, PHONE_COUNT, WEAKEST_PHONE, Hypothesis
 from cordboard.engine.inference import MODELS
 
-_CLEAR_LEAD = 15.0  # Nats; rivals further behind than this no longer matter.
+STRING_WORDS = 3
+CLEAR_LEAD = 12.0  # Nats; rivals further behind than this no longer matter.
 
 
 @functools.cache
-def _parameters() -> dict[str, Matrix]:
+def parameters() -> dict[str, Matrix]:
     with np.load(MODELS / "verifier.npz") as saved:
         return dict(saved)
 
 
-def _chance(judge: str, inputs: Matrix) -> Matrix:
-    into, shift, out, bias = (_parameters()[f"{judge}_{part}"] for part in ("into", "shift", "out", "bias"))
-    return np.asarray(expit(np.tanh(inputs @ into + shift) @ out + bias))
+def _logistic(log_odds: Matrix) -> Matrix:
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+
+
+def chance(parameters: dict[str, Matrix], name: str, inputs: Matrix) -> Matrix:
+    into, shift, out, bias = (parameters[f"{name}_{part}"] for part in ("into", "shift", "out", "bias"))
+    return _logistic(np.tanh(inputs @ into + shift) @ out + bias)
 
 
 def overlaps(hypotheses: Sequence[Hypothesis]) -> np.ndarray:
@@ -37,9 +40,9 @@ def answer_inputs(hypotheses: Sequence[Hypothesis], meanings: Sequence[Hashable]
     scores = np.array([h.score for h in hypotheses])
     same = np.array([[a == b for b in meanings] for a in meanings])
     odds = np.exp(np.minimum(scores - scores[:, None], 50)) * overlaps(hypotheses)
-    lead = np.log((odds * same).sum(1) / ((odds * ~same).sum(1) + np.exp(-_CLEAR_LEAD)))
-    lead = lead.clip(-_CLEAR_LEAD, _CLEAR_LEAD)
-    return np.column_stack([[h.evidence for h in hypotheses], np.arcsinh(lead), expit(lead)]).astype(
+    lead = np.log((odds * same).sum(1) / ((odds * ~same).sum(1) + np.exp(-CLEAR_LEAD)))
+    lead = lead.clip(-CLEAR_LEAD, CLEAR_LEAD)
+    return np.column_stack([[h.evidence for h in hypotheses], np.arcsinh(lead), _logistic(lead)]).astype(
         np.float32
     )
 
@@ -53,11 +56,15 @@ def word_inputs(hypothesis: Hypothesis, confidence: float) -> Matrix:
     return np.column_stack(columns + whole).astype(np.float32)
 
 
-def confidences(hypotheses: Sequence[Hypothesis], meanings: Sequence[Hashable]) -> Matrix:
-    return _chance("answer", answer_inputs(hypotheses, meanings))
+def judge(hypotheses: Sequence[Hypothesis], meanings: Sequence[Hashable]) -> tuple[list[float], list[float]]:
+    """Return each one's confidence and fit: see `Candidate`."""
+    inputs = answer_inputs(hypotheses, meanings)
+    right = chance(parameters(), "answer", inputs)
+    is_string = [len(h.words) >= STRING_WORDS for h in hypotheses]
+    return right.tolist(), np.maximum(right, chance(parameters(), "string", inputs) * is_string).tolist()
 
 
 def word_confidences(hypothesis: Hypothesis, confidence: float) -> Matrix:
     if len(hypothesis.words) == 1:
         return np.array([confidence], np.float32)
-    return _chance("word", word_inputs(hypothesis, confidence))
+    return chance(parameters(), "word", word_inputs(hypothesis, confidence))

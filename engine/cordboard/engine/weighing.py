@@ -10,8 +10,10 @@ from cordboard.engine.phones import BLANK, PHONE_IDS, PHONES, UNITS
 # Columns after the units' own.
 NEW_WORD = UNITS  # Some other word begins.
 ASIDE = UNITS + 1  # A sound between two of an answer's words, such as "um".
-FILLER = UNITS + 2  # What other speech scored; it has been subtracted from the columns before.
-COLUMNS = UNITS + 3
+ANY_SOUND = UNITS + 2  # The same, where the grammar expects other speech.
+FILLER = UNITS + 3  # What other speech scored; it has been subtracted from the columns before.
+WORD_START = UNITS + 4  # The log probability that the step's phone, if it has one, begins a word.
+COLUMNS = UNITS + 5
 
 _INSIDE, _INITIAL = slice(1, 1 + len(PHONES)), slice(1 + len(PHONES), UNITS)
 _HESITATION = [PHONE_IDS[phone] + shift for phone in ("AH", "M") for shift in (0, len(PHONES))]
@@ -43,7 +45,9 @@ def weigh(log_probabilities: Matrix) -> Matrix:
     odds[:, _INITIAL] = heard[:, _INITIAL] + slip * heard[:, _INSIDE]
     odds[:, NEW_WORD] = odds[:, _INITIAL].sum(1) * filler_share
     odds[:, ASIDE] = sound * np.exp(-WEIGHTS.aside_cost) + heard[:, _HESITATION].sum(1) * filler_share
-    odds[:, FILLER] = heard[:, BLANK] + sound * filler_share
+    odds[:, ANY_SOUND] = sound * filler_share
+    odds[:, FILLER] = heard[:, BLANK] + odds[:, ANY_SOUND]
+    odds[:, WORD_START] = heard[:, _INITIAL].sum(1) / (heard[:, 1:].sum(1) + 1e-20)
     scores: Matrix = np.log(odds + np.float32(np.exp(WEIGHTS.floor)))
-    scores[:, :FILLER] -= scores[:, FILLER:]
+    scores[:, :FILLER] -= scores[:, FILLER, None]
     return scores

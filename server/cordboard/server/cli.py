@@ -5,8 +5,10 @@ import importlib
 import os
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 from cordboard.engine.errors import CordboardError
+from cordboard.server.scratch import provide_caches
 
 COMMANDS = {
     "serve": "answer calls",
@@ -19,12 +21,14 @@ COMMANDS = {
     "adapt": "adapt the recognizer to labelled recordings",
     "replay": "run a recorded call against today's dialog and model",
 }
+_ADAPTABLE = ("serve", "call", "recognize", "evaluate", "replay")
 
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # The arrays here are small: BLAS threads would only spin on cores that carry calls.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    provide_caches()
     parser = argparse.ArgumentParser(prog="cordboard", description="A telephone voice-response server.")
     parser.add_argument("--version", action="version", version=f"cordboard {version('cordboard')}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -33,9 +37,13 @@ def main(argv: list[str] | None = None) -> int:
         if argv[:1] == [name]:  # Importing the others would only slow the start.
             module = importlib.import_module(f"cordboard.server.commands.{name}")
             module.add_arguments(subparser)
-            subparser.set_defaults(run=module.run)
+            subparser.set_defaults(run=module.run, adaptation=None)
+            if name in _ADAPTABLE:
+                subparser.add_argument("--adaptation", type=Path, help="a file that `cordboard adapt` wrote")
     args = parser.parse_args(argv)
     try:
+        if args.adaptation:
+            importlib.import_module("cordboard.engine.adaptation").use(args.adaptation)
         return args.run(args) or 0
     except CordboardError as error:
         print(f"cordboard: {error}", file=sys.stderr)

@@ -37,6 +37,10 @@ class Grammar(ABC, Generic[T_co]):
     def interpret_keys(self, keys: str) -> T_co | None:
         """Return the value of `keys`, or None where they are not an answer."""
 
+    def prior(self, words: Sequence[str]) -> float:
+        """Return log odds to add to a path's score, for knowledge that does not fit in the graph."""
+        return 0.0
+
     def read_back(self, value: object) -> str:
         """Return the text that speaks a value of this grammar to the caller."""
         return str(value)

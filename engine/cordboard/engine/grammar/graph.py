@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cordboard.engine.phones import Pronunciation
 
 START, END = 0, 1
+OTHER_SPEECH = "..."  # As an arc's word: any speech, or none. It is left out of what is heard.
 
 
 class Arc(NamedTuple):

@@ -1,13 +1,14 @@
 """`cordboard recognize`: each file is one listening turn."""
 
 import argparse
-import dataclasses
 import json
+import sys
 
 from cordboard.engine.audio import read_audio
+from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.load import load_grammar
 from cordboard.engine.offline import recognize
-from cordboard.engine.result import Status
+from cordboard.engine.result import Result, Status, value_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,17 +17,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE")
 
 
-def run(args: argparse.Namespace) -> None:
-    grammar = load_grammar(args.grammar)
+def run(args: argparse.Namespace) -> int:
+    grammar, unreadable = load_grammar(args.grammar), False
     for file in args.files:
-        result = recognize(read_audio(file), grammar)
-        if args.json:
-            fields = dataclasses.asdict(result)
-            shown = {
-                name: fields[name] for name in ("status", "value", "text", "confidence", "accepted", "nbest")
-            }
-            print(json.dumps({"file": file, **shown}, default=str), flush=True)
-        elif result.status is Status.MATCH:
-            print(f'{file}: {result.value} ("{result.text}", confidence {result.confidence:.2f})', flush=True)
-        else:
-            print(f"{file}: {result.status}", flush=True)
+        try:
+            audio = read_audio(file)
+        except CordboardError as error:
+            print(f"cordboard: {error}", file=sys.stderr)
+            unreadable = True
+            continue
+        result = recognize(audio, grammar)
+        print(_as_json(file, result) if args.json else f"{file}: {_as_text(result)}", flush=True)
+    return int(unreadable)
+
+
+def _as_json(file: str, result: Result[object]) -> str:
+    fields = {name: getattr(result, name) for name in ("status", "value", "text", "confidence", "accepted")}
+    nbest = [vars(c) | {"words": [vars(word) for word in c.words]} for c in result.nbest]
+    return json.dumps({"file": file, **fields, "nbest": nbest}, default=str)
+
+
+def _as_text(result: Result[object]) -> str:
+    if result.status is not Status.MATCH:
+        return result.status
+    return f'{value_text(result.value)} ("{result.text}", confidence {result.confidence:.2f})'

@@ -138,7 +138,7 @@ class CallRecorder:
 
 def general_wording(prompt: str) -> str:
     """Return the same text for prompts that differ only in one call's particulars."""
-    return _PARTICULARS.sub("…", prompt)
+    return _PARTICULARS.sub("[…]", prompt)
 
 
 @functools.lru_cache(1024)

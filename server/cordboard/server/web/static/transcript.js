@@ -51,4 +51,4 @@ const ENDERS = { caller: "The caller hung up", dialog: "The dialog finished", op
 export const ending = (call) => ENDERS[call.ended_by];
 
 export const endLine = (call) =>
-  h("li.line.note", h("div.remarks", badge(ending(call), call.ended_by === "server" ? "bad" : "plain"), call.end_reason));
+  h("li.line.note", h("div.remarks", badge(ending(call), call.ended_by === "server" ? "bad" : "plain"), call.ended_by !== "dialog" && call.end_reason));

@@ -1,0 +1,192 @@
+"""Listening turns made up from held-out speakers: the material for the verifier and for every threshold."""
+
+import collections
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from cordboard.engine import lexicon, line
+from cordboard.engine.audio import Samples, silence, to_samples
+from cordboard.engine.grammar.base import Grammar
+from cordboard.engine.grammar.builtin import Digits, YesNo
+from cordboard.engine.grammar.graph import END, START, WordGraph
+from cordboard.engine.grammar.typed import understand
+from cordboard.engine.phones import PHONES
+from training.augment import Augmenter, trim
+from training.corpus import Clip, kind_of, labels
+
+_SHARES = {"list": 26, "yes-no": 6, "long list": 12, "spotting": 20, "string": 24, "digits": 12}
+
+
+def sound(text: str) -> tuple[int, ...]:
+    """Words that sound the same count as the same."""
+    return tuple(labels(text))
+
+
+def _untagged(units: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(unit % len(PHONES) for unit in units)
+
+
+class _Sounds(Grammar[tuple[int, ...]]):
+    """`length` of the phrases in a row, or any number of them."""
+
+    def __init__(self, phrases: Sequence[str], length: int | None = 1) -> None:
+        self.phrases, self._length = set(phrases), length
+
+    @property
+    def identity(self) -> object:
+        return hash(frozenset(self.phrases)), self._length
+
+    def voice_graph(self) -> WordGraph:
+        graph = WordGraph()
+        states = [START, *(graph.add_state() for _ in range((self._length or 1) - 1)), END]
+        for source, target in itertools.pairwise(states if self._length else [*states, END]):
+            for phrase in self.phrases:
+                graph.add_path(source, target, phrase.split())
+        return graph
+
+    def key_graph(self) -> WordGraph:
+        return WordGraph()
+
+    def interpret(self, words: Sequence[str]) -> tuple[int, ...]:
+        return sound(" ".join(words))
+
+    def interpret_keys(self, keys: str) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Trial:
+    kind: str
+    audio: Samples
+    grammar: Grammar[object]
+    said: str
+    right: tuple[object, ...]  # Empty when the right result is no match.
+
+
+class Trials:
+    def __init__(self, clips: list[Clip], rng: Generator) -> None:
+        self._rng = rng
+        kinds, self._by_speaker = collections.defaultdict(list), collections.defaultdict(list)
+        for clip in clips:
+            if clip.held_out or not clip.text:
+                kinds[kind_of(clip)].append(clip)
+        self._words, self._sentences = kinds["word"], kinds["sentence"]
+        self._cuts = [clip for clip in kinds["cut"] if clip.seconds > 0.4]
+        self._augmenter = Augmenter(self._sentences, kinds["noise"], rng)
+        for clip in self._cuts + self._words:
+            if " " not in clip.text and len(sound(clip.text)) <= 5:
+                self._by_speaker[clip.speaker].append(clip)
+        self._vocabulary = sorted({clip.text for clip in clips if kind_of(clip) in ("word", "cut")})
+        self._short = [text for text in self._vocabulary if " " not in text and 2 <= len(sound(text)) <= 4]
+        self._by_phones = {_untagged(sound(text)): text for text in self._short if len(sound(text)) > 2}
+        self._near = collections.defaultdict(list)
+        for text in self._short:
+            for key in self._blurred(text):
+                self._near[key].append(text)
+        names = [word for word in lexicon.dictionary() if re.fullmatch("[a-z]{5,}", word)]
+        self._names = [clip for clip in self._cuts if len(sound(clip.text)) >= 5]
+        listed = [clip.text for clip in self._names if rng.random() < 0.85]
+        self._long_lists = [_Sounds(listed + self._some(names, size)) for size in (1000, 6000, 23_000)]
+        digit = "(zero|one|two|three|four|five|six|seven|eight|nine)"
+        self._digits = [
+            c for c in self._sentences + self._words if re.fullmatch(f"{digit}( {digit})*", c.text)
+        ]
+
+    @staticmethod
+    def _blurred(text: str) -> list[tuple[int, ...]]:
+        phones = sound(text)
+        return [(*phones[:i], 0, *phones[i + 1 :]) for i in range(len(phones))]
+
+    def _some(self, items: Sequence, count: int) -> list:
+        return [items[i] for i in self._rng.integers(len(items), size=count)]
+
+    def _one(self, items: Sequence):
+        return self._some(items, 1)[0]
+
+    def _lone(self) -> Clip:
+        return self._one(self._words if self._rng.random() < 0.35 else self._cuts)
+
+    def _parts(self, clip: Clip) -> list[str]:
+        """Now and then, return a word that only begins or ends one of the clip's: "yes" in "yesterday"."""
+        ends = (
+            end
+            for word in clip.text.split()
+            for n in range(2, 6)
+            for end in (sound(word)[:n], sound(word)[-n:])
+        )
+        found = [self._by_phones[phones] for end in ends if (phones := _untagged(end)) in self._by_phones]
+        found = [word for word in found if word not in clip.text.split()]
+        return self._some(found, 1) if found and self._rng.random() < 0.25 else []
+
+    def _spotted(self, clip: Clip, grammar: _Sounds) -> tuple[Samples, Grammar[object], str, tuple]:
+        words = clip.text.split()
+        spans = {" ".join(words[i : i + n]) for i in range(len(words)) for n in (1, 2, 3)}
+        listed = grammar.phrases if len(grammar.phrases) > 100 else ()
+        sounds = {sound(phrase) for phrase in (spans & listed if listed else grammar.phrases)}
+        return clip.audio, grammar, clip.text, tuple(sounds & set(map(sound, spans)))
+
+    def _draw(self, kind: str) -> tuple[Samples, Grammar[object], str, tuple]:
+        rng = self._rng
+        if kind == "list":
+            clip = self._lone()
+            phrases = self._some(
+                self._short if rng.random() < 0.6 else self._vocabulary, rng.choice([2, 5, 10, 30])
+            )
+            near = [text for key in self._blurred(clip.text) for text in self._near[key] if text != clip.text]
+            phrases += self._some(near, 1) if near and rng.random() < 0.25 else self._parts(clip)
+            return self._spotted(clip, _Sounds(phrases + [clip.text] * (rng.random() < 0.65)))
+        if kind == "long list":
+            return self._spotted(self._one(self._names), self._one(self._long_lists))
+        if kind == "spotting":
+            clip = self._one([c for c in self._some(self._sentences, 20) if c.seconds < 7])
+            inside = [word for word in clip.text.split() if len(sound(word)) >= 4]
+            phrases = [
+                text for text in self._some(self._vocabulary, rng.choice([8, 30])) if len(sound(text)) >= 4
+            ]
+            phrases += self._some(inside, 1) if inside and rng.random() < 0.6 else self._parts(clip)
+            return self._spotted(clip, _Sounds(phrases))
+        if kind == "string":
+            return self._string()
+        clip = self._one(self._digits) if kind == "digits" and rng.random() < 0.7 else self._lone()
+        if kind == "yes-no" and rng.random() < 0.6:
+            clip = self._one([word for word in self._words if word.text in ("yes", "no")])
+        grammar = (
+            YesNo() if kind == "yes-no" else Digits(len(clip.text.split()) if rng.random() < 0.5 else None)
+        )
+        meant = understand(grammar, clip.text)
+        return clip.audio, grammar, clip.text, (meant[0],) if meant else ()
+
+    def _string(self) -> tuple[Samples, Grammar[object], str, tuple]:
+        """Short words in a row under a loop grammar stand in for digits and letters, which are scarce."""
+        rng = self._rng
+        same = self._one([same for same in self._by_speaker.values() if len(same) > 3])
+        clips = self._some(same, rng.integers(2, 11))
+        said = " ".join(clip.text for clip in clips)
+        parts = [(trim(line.at_level(clip.audio, -26), 35), silence(rng.exponential(60))) for clip in clips]
+        audio = np.concatenate([part for pair in parts for part in pair])
+        phrases = [clip.text for clip in clips] + self._some(self._short, rng.choice([6, 20]))
+        length = rng.choice([None, len(clips), len(clips) + 1], p=[0.6, 0.35, 0.05])
+        return audio, _Sounds(phrases, length), said, (sound(said),) if length != len(clips) + 1 else ()
+
+    def __iter__(self) -> Iterator[Trial]:
+        rng, shares = self._rng, np.array(list(_SHARES.values()))
+        while True:
+            kind = str(rng.choice(list(_SHARES), p=shares / shares.sum()))
+            audio, grammar, said, right = self._draw(kind)
+            if rng.random() < 0.35:
+                audio = self._augmenter.call_audio(audio, 0)
+            else:
+                audio = line.add_noise(audio, self._augmenter.noise(), rng.uniform(30, 45), rng)
+                audio = line.through_codec(
+                    line.at_level(line.band_pass(audio), rng.uniform(-35, -15)), "pcmu"
+                )
+            if kind in ("string", "digits") and audio.size > to_samples(1500) and rng.random() < 0.15:
+                start = rng.integers(to_samples(300), audio.size - to_samples(700))
+                audio[start : start + to_samples(rng.uniform(120, 450))] = 0
+                kind = "drop-out"
+            yield Trial(kind, audio, grammar, said, right)
