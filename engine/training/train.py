@@ -25,7 +25,7 @@ from training.corpus import Clip, kind_of, labels, read_stores
 from training.network import TILE_STEPS, AcousticModel, from_whisper
 
 WARM_UP_STEPS = 100
-BATCHES_PER_UPDATE = 2
+BATCHES_PER_UPDATE = 4
 SAVE_EVERY = 300
 
 

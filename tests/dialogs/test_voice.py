@@ -84,7 +84,7 @@ socket.getaddrinfo = socket.socket.connect = refuse
 voice = Voice()
 assert asyncio.run(voice.render("no network")).size
 voice.close()
-assert "piper" not in sys.modules
+assert "piper_tts" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

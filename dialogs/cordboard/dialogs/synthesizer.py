@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from piper import PiperConfig, PiperVoice, SynthesisConfig
-from piper.patch_voice_with_alignment import add_alignment_output
+from piper_tts import PiperConfig, PiperVoice, SynthesisConfig
+from piper_tts.patch_voice_with_alignment import add_alignment_output
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples, frames, resample, silence, speech_level_db
 from cordboard.engine.errors import CordboardError

@@ -60,7 +60,7 @@ def read_audio(path: str | Path) -> Samples:
         # Given an open file and no protocols, FFmpeg cannot be led to a URL or another file by a playlist.
         with (
             Path(path).open("rb") as file,
-            av.open(file, options={"protocol_whitelist": "none"}) as container,
+            av.open(file, "r", options={"protocol_whitelist": "none"}) as container,
         ):
             if not container.streams.audio:
                 raise CordboardError(f"cannot read {path} as audio: it has no sound track")

@@ -200,12 +200,12 @@ def _excess(error: Spectra, echo: Spectra, doubt: Samples, bands: Samples, floor
     """Return the power beyond each band's expected residue, and learn what share of its echo a band leaks."""
     excess = distorted = 0.0
     for k in range(_BINS):
-        distorted += _SPREAD * _power(echo[k]) / (_HALF * _WINDOW)
+        distorted += _SPREAD * float(_power(echo[k])) / (_HALF * _WINDOW)
     for band in range(_BANDS):
         left = echoed = doubted = 0.0
         for k in range(_BAND_EDGES[band], _BAND_EDGES[band + 1]):
-            left += _power(error[k]) / (_HALF * FRAME_SAMPLES)
-            echoed += _power(echo[k]) / (_HALF * _WINDOW)
+            left += float(_power(error[k])) / (_HALF * FRAME_SAMPLES)
+            echoed += float(_power(echo[k])) / (_HALF * _WINDOW)
             doubted += doubt[k] / (_HALF * FRAME_SAMPLES)
         envelope = bands[_ENVELOPE, band] = max(echoed + distorted, 0.6 * bands[_ENVELOPE, band], 1e-12)
         leak = bands[_LEAK, band]
@@ -256,7 +256,7 @@ def _cancel(
     error = np.empty(_BINS, np.complex64)
     _rfft(left, _PARTITION, error)
     excess = _excess(error, predicted, doubt, bands, floor)
-    _follow_clock(clock, echo, left, left_power)
+    _follow_clock(clock, echo, left, float(left_power))
     smear = np.float32(0.05 * FRAME_SAMPLES * left_power + 1e-9)  # A frame's hard edges spread its power.
     for k in range(_BINS):
         noise[k] = np.float32(0.5) * (noise[k] + _power(error[k]))

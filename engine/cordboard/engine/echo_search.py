@@ -93,7 +93,7 @@ def _best_match(products: Samples, heard: Samples, played: Samples, signed: bool
         # An echo is not much louder than its source, so faint stretches cannot win by their shape alone.
         scale = max(energy, 0.0) + 0.1 * heard_energy * (0.1 if signed else 1)
         if product * product > best_score * scale:
-            best, best_score = start, product * product / scale
+            best, best_score = start, float(product * product / scale)
     before, peak, after = products[best - 1 : best + 2]
     bend = before - 2 * peak + after
     between = min(max(0.5 * (before - after) / bend, -0.5), 0.5) if signed and bend < 0 else 0.0

@@ -53,7 +53,7 @@ def align(units: Ints, asides: Ints, scores: Matrix) -> tuple[Ints, Matrix]:
                 gain = max(step[0], step[asides[phone]])
             moves[t, state], gains[t, state], totals[state] = move, gain, totals[state - move] + gain
     states, path_gains = np.empty(len(scores), np.int32), np.empty(len(scores), np.float32)
-    state = last - 2 + np.argmax(totals[last - 2 :])
+    state = last - 2 + int(np.argmax(totals[last - 2 :]))
     for t in range(len(scores) - 1, -1, -1):
         states[t], path_gains[t] = state, gains[t, state]
         state -= moves[t, state]

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import itertools
+from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def dictionary() -> dict[str, str]:
     """Map each CMUdict headword, such as `zero`, `zero(2)` or the letter `a.`, to its line's remainder."""
     # The data is under a BSD licence and the package's code under the GPL, so the code is not imported.
     data = importlib.metadata.distribution("cmudict").locate_file("cmudict/data/cmudict.dict")
-    return dict(line.split(" ", 1) for line in data.read_text(encoding="utf-8").splitlines())
+    return dict(line.split(" ", 1) for line in Path(str(data)).read_text("utf-8").splitlines())
 
 
 def parse_phones(text: str) -> Pronunciation:

@@ -85,7 +85,7 @@ def _after(history: int, word: int) -> int:
 
 
 # These two allocate nothing, and counting references to their arrays would double their cost.
-@numba.njit(cache=True, _nrt=False)
+@numba.njit(cache=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
 def _offer(
     pool: Tokens, slots: Ints, node: int, history: int, link: int, crossed: int, blank: float, sound: float
 ) -> None:
@@ -108,7 +108,7 @@ def _offer(
         token.blank, token.sound, token.best = blank, sound, max(blank, sound)
 
 
-@numba.njit(cache=True, _nrt=False)
+@numba.njit(cache=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
 def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Tokens, slots: Ints) -> None:
     """Offer every way on from `tokens`, which come best first, so that a full pool drops the worst."""
     lead = 0.0

@@ -37,7 +37,7 @@ WEIGHTS = Weights()
 def weigh(log_probabilities: Matrix) -> Matrix:
     heard = np.exp(log_probabilities * np.float32(WEIGHTS.sharpness))
     heard /= heard.sum(1, keepdims=True)
-    slip, filler_share = np.exp(np.float32([-WEIGHTS.boundary_cost, -WEIGHTS.filler_cost]))
+    slip, filler_share = np.exp([-WEIGHTS.boundary_cost, -WEIGHTS.filler_cost], dtype=np.float32)
     odds = np.empty((len(heard), COLUMNS), np.float32)
     sound = 1 - heard[:, BLANK]
     odds[:, BLANK] = heard[:, BLANK]

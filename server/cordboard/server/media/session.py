@@ -54,7 +54,8 @@ class MediaSession:
         if self._reply:
             self._reply.cancel()
         self._serial += 1
-        self._reply = reply = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._reply = reply
         self._send(self.worker.pack(self._serial, command))
         try:
             return await reply
