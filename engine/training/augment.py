@@ -62,15 +62,14 @@ class Augmenter:
             audio = line.lose_packets(audio, rng.uniform(0.01, 0.08), rng, conceal=rng.random() < 0.7)
         return audio
 
-    def features(self, audio: Samples, warp: float) -> Matrix:
+    def features(self, audio: Samples, warp: float, tempo: float) -> Matrix:
         rng = self._rng
         audio = line.at_level(self.call_audio(audio, warp), SPEECH_LEVEL_DB + rng.normal(0, 4))
         features = log_mel(mel_power(audio))
-        features = features[np.arange(0, len(features) - 0.5, rng.uniform(0.88, 1.2)).round().astype(int)]
-        mean = features.mean(0)
-        for _ in range(rng.integers(3)):
+        part, row = np.modf(np.arange(0, len(features) - 1, tempo, dtype=np.float32)[:, None])
+        row = row.ravel().astype(int).clip(max=len(features) - 2)
+        features = features[row] + part * (features[row + 1] - features[row])
+        if rng.random() < 0.4:
             low = rng.integers(BANDS)
-            features[:, low : low + rng.integers(1, 8)] = mean.mean()
-        for start in rng.integers(len(features), size=rng.poisson(len(features) / 150)):
-            features[start : start + rng.integers(2, 7)] = mean
+            features[:, low : low + rng.integers(1, 7)] = features.mean()
         return features

@@ -18,8 +18,11 @@ from training.network import TILE_STEPS
 
 BATCH_STEPS = 40 * TILE_STEPS  # 51 s.
 # How often an utterance of each kind is drawn. Sentences are long, so they still make most of the audio.
-DRAWS = {"sentence": 26, "word": 10, "digit": 8, "string": 1, "cut": 40, "piper": 10, "kokoro": 4, "noise": 3}
+DRAWS = {"sentence": 30, "word": 5, "digit": 6, "string": 2, "cut": 38, "piper": 9, "kokoro": 3, "noise": 2}
 _MOST_OF_A_WORD = 850
+# Words said alone are slower than cut ones, and few. If tempo told them apart, any slow word would be heard
+# as one of the few.
+_TEMPOS = {"cut": (0.62, 1.1), "word": (0.9, 1.4), "digit": (0.8, 1.4)}
 
 
 def without_margins(clip: Clip, margin_ms: float = 100) -> Samples:
@@ -111,7 +114,8 @@ class Sampler:
         weights = np.array([DRAWS[kind] for kind in kinds])
         kind = self._rng.choice(kinds, p=weights / weights.sum())
         audio, text = self._draw(kind)
-        features = self.augmenter.features(audio, 0.18 if kind in SYNTHETIC else 0.1)
+        tempo = self._rng.uniform(*_TEMPOS.get(kind, (0.88, 1.25)))
+        features = self.augmenter.features(audio, 0.18 if kind in SYNTHETIC else 0.1, tempo)
         block = self._rng.integers(6, 32) if self._rng.random() < 0.4 else BATCH_STEPS
         return features, labels(text), block
 

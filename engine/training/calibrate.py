@@ -75,9 +75,7 @@ def train(turns: list[tuple[Trial, Heard]]) -> None:
             if words_right.size > 1:
                 several_words.append((row, hypothesis, words_right))
             if words_right.size >= verify.STRING_WORDS:
-                nearly = trial.right and words_right.sum() >= 0.66 * max(
-                    words_right.size, len(trial.said.split())
-                )
+                nearly = 2 * words_right.sum() >= max(words_right.size, len(trial.said.split()))
                 examples["string"].append((row, bool(nearly) or value in trial.right))
     parameters = fit("answer", examples["answer"]) | fit("string", examples["string"])
     for row, hypothesis, words_right in several_words:

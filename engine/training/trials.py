@@ -19,7 +19,7 @@ from cordboard.engine.phones import PHONES
 from training.augment import Augmenter, trim
 from training.corpus import Clip, kind_of, labels
 
-_SHARES = {"list": 26, "yes-no": 6, "long list": 12, "spotting": 20, "string": 24, "digits": 12}
+_SHARES = {"list": 26, "yes-no": 6, "long list": 12, "spotting": 28, "string": 16, "digits": 12}
 
 
 def sound(text: str) -> tuple[int, ...]:
@@ -82,6 +82,9 @@ class Trials:
             if " " not in clip.text and len(sound(clip.text)) <= 5:
                 self._by_speaker[clip.speaker].append(clip)
         self._vocabulary = sorted({clip.text for clip in clips if kind_of(clip) in ("word", "cut")})
+        # Keywords are everyday words, and those resemble much else that is said.
+        spoken = (word for clip in clips if kind_of(clip) == "sentence" for word in clip.text.split())
+        self._keywords = [word for word in spoken if 4 <= len(sound(word)) <= 8]
         self._short = [text for text in self._vocabulary if " " not in text and 2 <= len(sound(text)) <= 4]
         self._by_phones = {_untagged(sound(text)): text for text in self._short if len(sound(text)) > 2}
         self._near = collections.defaultdict(list)
@@ -145,19 +148,19 @@ class Trials:
         if kind == "spotting":
             clip = self._one([c for c in self._some(self._sentences, 20) if c.seconds < 7])
             inside = [word for word in clip.text.split() if len(sound(word)) >= 4]
-            phrases = [
-                text for text in self._some(self._vocabulary, rng.choice([8, 30])) if len(sound(text)) >= 4
-            ]
-            phrases += self._some(inside, 1) if inside and rng.random() < 0.6 else self._parts(clip)
-            return self._spotted(clip, _Sounds(phrases))
+            phrases = self._some(self._keywords, rng.choice([5, 15, 30]))
+            phrases = [phrase for phrase in phrases if phrase not in inside]
+            phrases += self._some(inside, 1) if inside and rng.random() < 0.45 else self._parts(clip)
+            return self._spotted(clip, _Sounds([*phrases, self._one(self._names).text]))
         if kind == "string":
             return self._string()
         clip = self._one(self._digits) if kind == "digits" and rng.random() < 0.7 else self._lone()
-        if kind == "yes-no" and rng.random() < 0.6:
+        if rng.random() < 0.15:
+            clip = self._one([c for c in self._some(self._sentences, 60) if c.seconds < 5])
+        elif kind == "yes-no" and rng.random() < 0.6:
             clip = self._one([word for word in self._words if word.text in ("yes", "no")])
-        grammar = (
-            YesNo() if kind == "yes-no" else Digits(len(clip.text.split()) if rng.random() < 0.5 else None)
-        )
+        length = min(len(clip.text.split()), 10) if rng.random() < 0.5 else None
+        grammar = YesNo() if kind == "yes-no" else Digits(length)
         meant = understand(grammar, clip.text)
         return clip.audio, grammar, clip.text, (meant[0],) if meant else ()
 
@@ -178,7 +181,7 @@ class Trials:
         while True:
             kind = str(rng.choice(list(_SHARES), p=shares / shares.sum()))
             audio, grammar, said, right = self._draw(kind)
-            if rng.random() < 0.35:
+            if rng.random() < 0.55:
                 audio = self._augmenter.call_audio(audio, 0)
             else:
                 audio = line.add_noise(audio, self._augmenter.noise(), rng.uniform(30, 45), rng)

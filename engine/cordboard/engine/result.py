@@ -34,7 +34,7 @@ class Candidate(Generic[T_co]):
     text: str
     confidence: float  # The chance that `value` is what the caller meant.
     words: tuple[Word, ...] = ()
-    fit: float = 1.0  # The same, but a string of three or more words may have a third wrong.
+    fit: float = 1.0  # The same, but a string of three or more words may be up to half wrong.
 
 
 @dataclass(frozen=True)
