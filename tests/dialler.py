@@ -94,7 +94,7 @@ class Call:
             pass
         elif header(message, "cseq").endswith("BYE"):
             self.vanish()
-        else:
+        elif header(message, "cseq").endswith("INVITE"):
             self._to = header(message, "to")
             if status == 200:
                 self._uri = re.search("<(.*)>", header(message, "contact"))[1]

@@ -377,7 +377,7 @@ def test_a_token_is_asked_for_and_an_insecure_origin_is_explained(chromium, tmp_
 def test_bad_offers_and_a_dead_gateway_leave_nothing_behind(server, chromium):
     for sdp in ["", "nonsense", "v=0\r\nm=audio x\r\n", "v=0\r\ns=-\r\nm=video 9 UDP/TLS/RTP/SAVPF 96\r\n"]:
         response = server.api.post("webrtc/calls", json={"dialog": "key", "sdp": sdp})
-        assert (response.status_code, "cannot answer this offer" in response.text) == (422, True)
+        assert response.status_code == 422 and "cannot answer this offer" in response.text, response.text
     with chromium.page(server.url) as page:
         call_id = dial(page, "key")
         next(child for child in server.processes() if "webrtc.gateway" in " ".join(child.cmdline())).kill()

@@ -41,6 +41,14 @@ def test_a_long_press_through_lost_packets_is_one_key():
     assert list(filter(None, found)) == ["7"]
 
 
+@pytest.mark.parametrize(("only_late", "keys"), [(True, "7"), (False, "77")])
+def test_a_long_gap_in_a_tone_parts_two_presses_unless_its_packets_were_only_late(only_late, keys):
+    detector, press, gap = ToneDetector(), frames(key_tone("7", 100)), frames(silence(100))
+    found = [*map(detector.process, press), *(detector.process(frame, lost=True) for frame in gap)]
+    detector.slip(gap.size if only_late else 0)
+    assert "".join(filter(None, [*found, *map(detector.process, press)])) == keys
+
+
 def test_no_key_is_found_in_any_of_the_test_speech():
     files = sorted(shared("speech").rglob("*.wav"))
     assert len(files) > 1000

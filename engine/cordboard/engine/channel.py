@@ -63,7 +63,7 @@ class Channel:
 
     def slip(self, samples: int) -> None:
         """The jitter buffer has added (+) or dropped (-) this much received audio."""
-        self._ear.canceller.slip(samples)
+        self._ear.slip(samples)
 
     def end_speech(self) -> Heard:
         """End a `Listen` now, as the end of a recording does."""

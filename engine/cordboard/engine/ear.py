@@ -25,6 +25,10 @@ class Ear:
         self.listener = Listener()
         self._listener_born_ms = self.now_ms
 
+    def slip(self, samples: int) -> None:
+        self.canceller.slip(samples)
+        self._tones.slip(samples)
+
     def call_ms(self, listener_frames: int) -> int:
         return self._listener_born_ms + listener_frames * FRAME_MS
 

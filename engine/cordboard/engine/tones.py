@@ -48,12 +48,19 @@ class ToneDetector:
 
     def process(self, frame: Samples, lost: bool = False) -> str | None:
         """Return a key once for each press, about 30 ms into it."""
-        self._lost_frames = self._lost_frames + 1 if lost else 0
-        if lost and self.sounding and self._lost_frames <= _BRIDGED_FRAMES:
+        if lost and self.sounding:
+            self._lost_frames += 1
             return None
+        if self._lost_frames > _BRIDGED_FRAMES:
+            self._held = -1
+        self._lost_frames = 0
         pressed, self._held, self._gap_hops = _follow(frame, self._audio, self._held, self._gap_hops)
         self.sounding = self._held >= 0
         return KEYS[self._held] if pressed else None
+
+    def slip(self, samples: int) -> None:
+        """Frames that were only late hide no pause between two presses."""
+        self._lost_frames -= max(samples, 0) // FRAME_SAMPLES
 
 
 @numba.njit(cache=True, fastmath=True)

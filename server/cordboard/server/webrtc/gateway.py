@@ -30,12 +30,14 @@ PCMU = [codec for codec in RTCRtpSender.getCapabilities("audio").codecs if codec
 
 
 async def serve_call(call_id: str, order: dict[str, Any], over: asyncio.Event) -> None:
-    try:
+    with contextlib.suppress(Exception):  # A fault in closing one call must not end the others.
         async with contextlib.AsyncExitStack() as stack:
-            report([call_id, "answer", await answer(call_id, order, stack)])
-            await over.wait()
-    except Exception as error:  # aiortc meets a bad offer with errors of many kinds.
-        report([call_id, "refused", str(error) or type(error).__name__])
+            try:
+                report([call_id, "answer", await answer(call_id, order, stack)])
+            except Exception as error:  # aiortc meets a bad offer with errors of many kinds.
+                report([call_id, "refused", str(error) or type(error).__name__])  # Before "closed" is.
+            else:
+                await over.wait()
 
 
 async def answer(call_id: str, order: dict[str, Any], stack: contextlib.AsyncExitStack) -> dict[str, object]:
