@@ -79,9 +79,8 @@ class Sampler:
             for clip in same[:_MOST_OF_A_WORD]
         ]
         digits = [lone[digit, False] + lone[digit, True] for digit in DIGITS if digit != "oh"]
-        self._kinds["digit"] = [
-            same[i % len(same)] for same in digits if same for i in range(_MOST_OF_A_WORD)
-        ]
+        most = max(map(len, digits))
+        self._kinds["digit"] = [same[i % len(same)] for same in digits if same for i in range(most)]
         self._kinds["string"] = self._kinds["digit"]
         self._queues: dict[str, list[int]] = collections.defaultdict(list)
         self.augmenter = Augmenter(self._kinds["sentence"], self._kinds["noise"], rng)

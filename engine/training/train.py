@@ -4,7 +4,6 @@ python -m training.train RUN STORE... --steps N [--start-from WEIGHTS]
 """
 
 import argparse
-import collections
 import copy
 import itertools
 import signal
@@ -14,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
 from cordboard.engine import line
 from cordboard.engine.features import SPEECH_LEVEL_DB, log_mel, mel_power
@@ -25,8 +23,13 @@ from training.corpus import Clip, kind_of, labels, read_stores
 from training.network import TILE_STEPS, AcousticModel, from_whisper
 
 WARM_UP_STEPS = 100
-BATCHES_PER_UPDATE = 4
+BATCHES_PER_UPDATE = 2
 SAVE_EVERY = 300
+
+
+def _precision() -> torch.autocast:
+    """bf16 is several times faster where the processor has it, and many times slower where it does not."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
 
 
 def _held_out_batches(clips: list[Clip], sampler: Sampler) -> dict[str, list[Batch]]:
@@ -45,26 +48,22 @@ def _held_out_batches(clips: list[Clip], sampler: Sampler) -> dict[str, list[Bat
 
 @torch.no_grad()
 def _held_out_loss(model: AcousticModel, batches: list[Batch]) -> float:
-    with torch.autocast("cpu", torch.bfloat16):
+    with _precision():
         total = sum(losses.ctc(model(b.features, b.spans), b).sum().item() for b in batches)
     return total / max(1, sum(len(said) for b in batches for said in b.labels))
 
 
-def _optimizers(model: AcousticModel) -> dict[str, torch.optim.Optimizer]:
-    """Muon for the large matrices, AdamW for the rest. A group's `pace` multiplies the learning rate."""
-    groups = collections.defaultdict[str, list[Tensor]](list)
-    for name, parameter in model.named_parameters():
-        is_matrix = name.endswith("weight") and parameter.ndim == 2
-        groups[
-            "quick" if "position_bias" in name or "head" in name else "matrix" if is_matrix else "rest"
-        ].append(parameter)
-    small = [{"params": groups["quick"], "pace": 3}, {"params": groups["rest"], "pace": 0.5}]
-    return {
-        "muon": torch.optim.Muon(
-            [{"params": groups["matrix"], "pace": 1}], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
-        ),
-        "adam": torch.optim.AdamW(small, betas=(0.9, 0.98), weight_decay=0, fused=True),
+def _optimizer(model: AcousticModel) -> torch.optim.Optimizer:
+    """A group's `pace` multiplies the learning rate."""
+    groups = {
+        "new": {"params": [], "pace": 3},
+        "matrix": {"params": [], "pace": 1, "weight_decay": 0.05},
+        "rest": {"params": [], "pace": 1},
     }
+    for name, parameter in model.named_parameters():
+        is_new = "position_bias" in name or "head" in name
+        groups["new" if is_new else "matrix" if parameter.ndim == 2 else "rest"]["params"].append(parameter)
+    return torch.optim.AdamW(list(groups.values()), betas=(0.9, 0.98), weight_decay=0, fused=True)
 
 
 def main() -> None:
@@ -72,7 +71,7 @@ def main() -> None:
     parser.add_argument("run", type=Path, help="a folder for the checkpoint and the averaged weights")
     parser.add_argument("stores", type=Path, nargs="+")
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--rate", type=float, default=2.2e-4, help="the peak learning rate")
+    parser.add_argument("--rate", type=float, default=2e-4, help="the peak learning rate")
     parser.add_argument("--start-from", type=Path, help="weights to go on from, in place of Whisper's")
     parser.add_argument("--rivals", type=float, default=0, help="weight of the loss against near words")
     args = parser.parse_args()
@@ -91,8 +90,8 @@ def main() -> None:
     )
     if args.start_from:
         model.load_state_dict(load_file(args.start_from))
-    average, optimizers = copy.deepcopy(model), _optimizers(model)
-    parts = {"model": model, "average": average, **optimizers}
+    average, optimizer = copy.deepcopy(model), _optimizer(model)
+    parts = {"model": model, "average": average, "optimizer": optimizer}
     if saved["step"]:
         for name, part in parts.items():
             part.load_state_dict(saved[name])
@@ -104,7 +103,7 @@ def main() -> None:
     recent, since = [], time.monotonic()
     for step, batch in zip(range(saved["step"] + 1, args.steps + 1), batches, strict=False):
         rate = args.rate * min(step / WARM_UP_STEPS, 1.01 - step / args.steps)
-        with torch.autocast("cpu", torch.bfloat16):
+        with _precision():
             scores = forward(batch.features, batch.spans)
         loss = losses.ctc(scores, batch).sum()
         recent.append(loss.item() / len(list(itertools.chain(*batch.labels))))
@@ -113,11 +112,10 @@ def main() -> None:
         (loss / BATCH_STEPS).backward()
         if step % BATCHES_PER_UPDATE == 0:
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
-            for optimizer in optimizers.values():
-                for group in optimizer.param_groups:
-                    group["lr"] = rate * group["pace"]
-                optimizer.step()
-                optimizer.zero_grad()
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group["pace"]
+            optimizer.step()
+            optimizer.zero_grad()
         if step % 4 == 0:
             torch._foreach_lerp_(
                 [p.data for p in average.parameters()],
