@@ -32,7 +32,7 @@ def scores_for(text):
 def heard(text, compiled, lost_ms=0):
     scores = scores_for(text)
     paths = Search.start(compiled).advance(scores).answers()
-    return Heard(tuple(evidence.examine(compiled, path, scores, lost_ms) for path in paths), spoke=True)
+    return Heard(tuple(evidence.examine(compiled, paths, scores, lost_ms)), spoke=True)
 
 
 def result(text, grammar, lost_ms=0, **constraints):

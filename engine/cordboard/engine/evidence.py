@@ -1,27 +1,44 @@
 """Align a hypothesis with the audio and measure how well it fits, for the verifier to judge."""
 
 import math
+from collections.abc import Iterator
 
 import numba
 import numpy as np
 
+from cordboard.engine import english, weighing
 from cordboard.engine.features import Matrix
 from cordboard.engine.hypothesis import FIRST_STEP, LAST_STEP, MISFIT, PHONE_COUNT, WEAKEST_PHONE, Hypothesis
 from cordboard.engine.network import NEVER, Ints, Network, Tables
 from cordboard.engine.phones import UNITS
 from cordboard.engine.search import Path
+from cordboard.engine.verify import STRING_WORDS
 from cordboard.engine.weighing import ANY_SOUND, FILLER, NEW_WORD, WORD_START
 
 _APART_STEPS = 8  # Sounds further apart than this are not one word.
 
 
-def examine(network: Network, path: Path, scores: Matrix, lost_ms: int) -> Hypothesis:
-    ends = np.array(path.ends, np.int32)
-    evidence, word_evidence = _measure(
-        network.tables, ends, scores, path.score, lost_ms, network.vocabulary_size
-    )
-    words = tuple(network.word(word) for word in network.tables.end_word[ends].tolist())
-    return Hypothesis(words, path.score, evidence, word_evidence)
+def examine(network: Network, paths: list[Path], scores: Matrix, lost_ms: int) -> Iterator[Hypothesis]:
+    """`paths` come best first."""
+    bonus = weighing.WEIGHTS.phone_bonus
+    places: list[tuple[int, int, float]] = []  # Steps, and the score of ordinary words there.
+    for path in paths:
+        ends = np.array(path.ends, np.int32)
+        evidence, by_word, units, gained = _measure(
+            network.tables, ends, scores, path.score, lost_ms, network.vocabulary_size
+        )
+        if ends.size < STRING_WORDS:
+            first, stop = int(by_word[0, FIRST_STEP]), int(by_word[-1, LAST_STEP]) + 1
+            lead = next(
+                (path.score - score for low, high, score in places if low < stop and first < high), None
+            )
+            if lead is None:
+                lead = gained + bonus * units.size
+                lead -= english.to_beat(english.tree(), scores, first, stop, units, bonus)
+                places.append((first, stop, path.score - lead))
+            evidence[-2:] = math.asinh(lead / 3), min(max(lead / 5, -3), 3)
+        words = tuple(network.word(word) for word in network.tables.end_word[ends].tolist())
+        yield Hypothesis(words, path.score, evidence, by_word)
 
 
 @numba.njit(cache=True)
@@ -63,7 +80,8 @@ def align(units: Ints, asides: Ints, scores: Matrix) -> tuple[Ints, Matrix]:
 @numba.njit(cache=True, nogil=True)
 def _measure(
     net: Tables, ends: Ints, scores: Matrix, score: float, lost_ms: int, vocabulary: int
-) -> tuple[Matrix, Matrix]:
+) -> tuple[Matrix, Matrix, Ints, float]:
+    """Return the answer's evidence, each word's, its phones, and what they gained on their best path."""
     units, words, count = np.empty(len(scores), np.int32), np.empty(len(scores), np.int32), 0
     asides = np.zeros(len(scores) + 1, np.int32)
     by_word = np.zeros((ends.size, 5), np.float32)
@@ -127,5 +145,7 @@ def _measure(
         min(lost_ms, 400) / 200,
         math.log1p(max(0.0, -scores[int(first), WORD_START])) if first - last_before < _APART_STEPS else 0.0,
         math.log1p(max(0.0, -scores[first_after, WORD_START])) if first_after - last < _APART_STEPS else 0.0,
+        0.0,  # These two are for the lead over ordinary words.
+        0.0,
     ]
-    return np.array(evidence, np.float32), by_word
+    return np.array(evidence, np.float32), by_word, units, gains[int(first) : int(last) + 1].sum()

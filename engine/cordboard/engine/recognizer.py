@@ -66,7 +66,4 @@ class Recognizer:
         close = [path for path in paths if path.score > paths[0].score - CLEAR_LEAD]
         taken = set(paths[0].ends)
         apart = [path for path in paths[len(close) :] if path.score > 0 and taken.isdisjoint(path.ends)]
-        network = self.search.network
-        return tuple(
-            evidence.examine(network, path, self._scores, lost_ms) for path in close + apart[:_APART]
-        )
+        return tuple(evidence.examine(self.search.network, close + apart[:_APART], self._scores, lost_ms))

@@ -23,23 +23,21 @@ _HESITATION = [PHONE_IDS[phone] + shift for phone in ("AH", "M") for shift in (0
 class Weights:
     """In nats."""
 
-    phone_bonus: float = 1.2  # The model has paid for each phone's rarity, which a grammar makes certain.
-    filler_cost: float = 1.2  # For each step of other speech.
+    phone_bonus: float = 2.5  # The model has paid for each phone's rarity, which a grammar makes certain.
+    filler_cost: float = 1.4  # For each step of other speech.
     aside_cost: float = 4.0
     boundary_cost: float = 3.0  # For a word that begins or runs on where the model heard otherwise.
     floor: float = -11.0
-    sharpness: float = 1.0
 
 
 WEIGHTS = Weights()
 
 
 def weigh(log_probabilities: Matrix) -> Matrix:
-    heard = np.exp(log_probabilities * np.float32(WEIGHTS.sharpness))
-    heard /= heard.sum(1, keepdims=True)
+    heard = np.exp(log_probabilities)
     slip, filler_share = np.exp([-WEIGHTS.boundary_cost, -WEIGHTS.filler_cost], dtype=np.float32)
     odds = np.empty((len(heard), COLUMNS), np.float32)
-    sound = 1 - heard[:, BLANK]
+    sound = heard[:, 1:].sum(1)
     odds[:, BLANK] = heard[:, BLANK]
     odds[:, _INSIDE] = heard[:, _INSIDE] + slip * heard[:, _INITIAL]
     odds[:, _INITIAL] = heard[:, _INITIAL] + slip * heard[:, _INSIDE]
@@ -47,7 +45,7 @@ def weigh(log_probabilities: Matrix) -> Matrix:
     odds[:, ASIDE] = sound * np.exp(-WEIGHTS.aside_cost) + heard[:, _HESITATION].sum(1) * filler_share
     odds[:, ANY_SOUND] = sound * filler_share
     odds[:, FILLER] = heard[:, BLANK] + odds[:, ANY_SOUND]
-    odds[:, WORD_START] = heard[:, _INITIAL].sum(1) / (heard[:, 1:].sum(1) + 1e-20)
+    odds[:, WORD_START] = heard[:, _INITIAL].sum(1) / (sound + 1e-20)
     scores: Matrix = np.log(odds + np.float32(np.exp(WEIGHTS.floor)))
     scores[:, :FILLER] -= scores[:, FILLER, None]
     return scores
