@@ -76,7 +76,7 @@ def train(turns: list[tuple[Trial, Heard]]) -> None:
                 several_words.append((row, hypothesis, words_right))
             if words_right.size >= verify.STRING_WORDS:
                 nearly = 2 * words_right.sum() >= max(words_right.size, len(trial.said.split()))
-                examples["string"].append((row, bool(nearly) or value in trial.right))
+                examples["string"].append((row, bool(nearly and trial.right) or value in trial.right))
     parameters = fit("answer", examples["answer"]) | fit("string", examples["string"])
     for row, hypothesis, words_right in several_words:
         confidence = verify.chance(parameters, "answer", row[None])[0]

@@ -19,7 +19,7 @@ from cordboard.engine.phones import PHONES
 from training.augment import Augmenter, trim
 from training.corpus import Clip, kind_of, labels
 
-_SHARES = {"list": 26, "yes-no": 6, "long list": 12, "spotting": 28, "string": 16, "digits": 12}
+_SHARES = {"list": 22, "phrase": 12, "yes-no": 6, "long list": 10, "spotting": 26, "string": 14, "digits": 10}
 
 
 def sound(text: str) -> tuple[int, ...]:
@@ -77,6 +77,8 @@ class Trials:
                 kinds[kind_of(clip)].append(clip)
         self._words, self._sentences = kinds["word"], kinds["sentence"]
         self._cuts = [clip for clip in kinds["cut"] if clip.seconds > 0.4]
+        self._phrases = [clip for clip in self._cuts if " " in clip.text]
+        self._brief = [clip for clip in self._sentences if len(clip.text.split()) <= 7]
         self._augmenter = Augmenter(self._sentences, kinds["noise"], rng)
         for clip in self._cuts + self._words:
             if " " not in clip.text and len(sound(clip.text)) <= 5:
@@ -84,7 +86,7 @@ class Trials:
         self._vocabulary = sorted({clip.text for clip in clips if kind_of(clip) in ("word", "cut")})
         # Keywords are everyday words, and those resemble much else that is said.
         spoken = (word for clip in clips if kind_of(clip) == "sentence" for word in clip.text.split())
-        self._keywords = [word for word in spoken if 4 <= len(sound(word)) <= 8]
+        self._keywords = [word for word in spoken if 4 <= len(sound(word)) <= 10]
         self._short = [text for text in self._vocabulary if " " not in text and 2 <= len(sound(text)) <= 4]
         self._by_phones = {_untagged(sound(text)): text for text in self._short if len(sound(text)) > 2}
         self._near = collections.defaultdict(list)
@@ -143,6 +145,12 @@ class Trials:
             near = [text for key in self._blurred(clip.text) for text in self._near[key] if text != clip.text]
             phrases += self._some(near, 1) if near and rng.random() < 0.25 else self._parts(clip)
             return self._spotted(clip, _Sounds(phrases + [clip.text] * (rng.random() < 0.65)))
+        if kind == "phrase":  # A short answer among a few more words, as in "no, thank you".
+            clip = self._one(self._phrases if rng.random() < 0.6 else self._brief)
+            inside = [word for word in clip.text.split() if 2 <= len(sound(word)) <= 4]
+            phrases = self._some(self._short, rng.choice([2, 5, 10]))
+            phrases += self._some(inside, 1) if inside and rng.random() < 0.7 else self._parts(clip)
+            return self._spotted(clip, _Sounds(phrases))
         if kind == "long list":
             return self._spotted(self._one(self._names), self._one(self._long_lists))
         if kind == "spotting":
@@ -157,6 +165,10 @@ class Trials:
         clip = self._one(self._digits) if kind == "digits" and rng.random() < 0.7 else self._lone()
         if rng.random() < 0.15:
             clip = self._one([c for c in self._some(self._sentences, 60) if c.seconds < 5])
+        elif kind == "yes-no" and rng.random() < 0.15:
+            clip = self._one(
+                [c for c in self._sentences if c.seconds < 6 and {"yes", "no"} & {*c.text.split()}]
+            )
         elif kind == "yes-no" and rng.random() < 0.6:
             clip = self._one([word for word in self._words if word.text in ("yes", "no")])
         length = min(len(clip.text.split()), 10) if rng.random() < 0.5 else None
@@ -173,8 +185,8 @@ class Trials:
         parts = [(trim(line.at_level(clip.audio, -26), 35), silence(rng.exponential(60))) for clip in clips]
         audio = np.concatenate([part for pair in parts for part in pair])
         phrases = [clip.text for clip in clips] + self._some(self._short, rng.choice([6, 20]))
-        length = rng.choice([None, len(clips), len(clips) + 1], p=[0.6, 0.35, 0.05])
-        return audio, _Sounds(phrases, length), said, (sound(said),) if length != len(clips) + 1 else ()
+        length = rng.choice([None, len(clips), len(clips) + rng.integers(1, 4)], p=[0.55, 0.3, 0.15])
+        return audio, _Sounds(phrases, length), said, (sound(said),) if length in (None, len(clips)) else ()
 
     def __iter__(self) -> Iterator[Trial]:
         rng, shares = self._rng, np.array(list(_SHARES.values()))

@@ -3,7 +3,7 @@
 import itertools
 import json
 import time
-from collections import deque
+from collections import defaultdict, deque
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +61,7 @@ class Caller:
                 self._quiet_frames = 0
                 self._speech.clear()
                 if self._spoke_until_s:
-                    crowd.delays_s.append(arrived_s - self._spoke_until_s)
+                    crowd.delays_s[self.answers[-1][1]].append(arrived_s - self._spoke_until_s)
                     self._spoke_until_s = None
             elif self._quiet_frames is not None:
                 self._quiet_frames += 1
@@ -106,7 +106,7 @@ class Crowd:
     def reset(self):
         for caller in self.callers:
             caller.settle()
-        self.lateness_s, self.delays_s = [], []
+        self.lateness_s, self.delays_s = [], defaultdict(list)  # The delays are by the answer.
         self.frames = self.spoken_frames = self.refused = 0
 
     def tick(self):

@@ -1,4 +1,4 @@
-"""How many SIP calls one core carries: python tests/bench/load.py [--calls 10 100 200 300]
+"""How many SIP calls one core carries: python tests/bench/load.py [--calls 20 100 200 300]
 
 All of the server's processes share one core, and the callers have another. The first level is the baseline.
 A level is carried if no call is refused, 99.9% of packets leave within 20 ms of their time, the 95th
@@ -58,7 +58,7 @@ def measure(server, crowd, calls, seconds):
         "speech": crowd.spoken_frames / crowd.frames,
         "refused": crowd.refused,
         "on time": np.mean(lateness_s <= 0.020),
-        "delay_ms": 1000 * np.percentile(crowd.delays_s or [np.inf], 95),
+        "delays_s": crowd.delays_s,
         "right": {case: np.mean(answers) for case, answers in right.items()},
         "cpu_ms": {role: 1000 * s / call_seconds for role, s in (cpu_by_role(server) - cpu_before).items()},
         "memory_mb": memory_mb(server),
@@ -68,16 +68,25 @@ def measure(server, crowd, calls, seconds):
 def report(level, base, idle_mb):
     cases = level["right"].keys() & base["right"].keys()
     right, base_right = (np.mean([each["right"][case] for case in cases]) for each in (level, base))
+    # The levels hold different numbers of each answer, and a doubtful answer is rightly waited on for longer.
+    usual_s = {answer: np.median(delays_s) for answer, delays_s in base["delays_s"].items()}
+    added_ms, base_added_ms = (
+        1000
+        * np.percentile(
+            [s - usual for answer, usual in usual_s.items() for s in each["delays_s"][answer]], 95
+        )
+        for each in (level, base)
+    )
     carried = (
         not level["refused"]
         and level["on time"] >= 0.999
-        and level["delay_ms"] < base["delay_ms"] + 100
+        and added_ms < base_added_ms + 100
         and right >= base_right - 0.02
     )
     roles = ", ".join(f"{role} {ms:.2f}" for role, ms in sorted(level["cpu_ms"].items()))
     print(
         f"{level['calls']:4.0f} calls: {'' if carried else 'NOT '}carried; {level['refused']} refused, "
-        f"{level['on time']:.2%} of packets on time, answer delay p95 {level['delay_ms']:.0f} ms, "
+        f"{level['on time']:.2%} of packets on time, answer delay p95 {added_ms - base_added_ms:+.0f} ms, "
         f"{right:.1%} right (baseline {base_right:.1%}), speech {level['speech']:.0%} of the time\n"
         f"      CPU {sum(level['cpu_ms'].values()):.2f} ms a call-second ({roles}); "
         f"{(level['memory_mb'] - idle_mb) / level['calls']:.2f} MB a call",
@@ -87,7 +96,7 @@ def report(level, base, idle_mb):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--calls", type=int, nargs="+", default=[10, 100, 150, 200, 250, 300])
+    parser.add_argument("--calls", type=int, nargs="+", default=[20, 100, 150, 200, 250, 300])
     parser.add_argument("--seconds", type=int, default=40, help="at each level, after a ramp")
     parser.add_argument("--server-core", default="1")
     parser.add_argument("--caller-core", type=int, default=0)

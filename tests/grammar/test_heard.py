@@ -33,6 +33,10 @@ def hear(tmp_path):
     ("grammar", "text", "value"),
     [
         (YesNo(), "that's right", True),
+        (YesNo(), "no thank you", False),
+        (YesNo(), "um, yes I would", True),
+        (YesNo(), "yesterday", None),
+        (Digits(1), "number two please", "2"),
         (YesNo(), "that's not correct", False),
         (YesNo(), "I don't know", None),
         (YesNo(), "is that correct", None),

@@ -67,7 +67,7 @@ async def test_calls_spread_over_the_workers_up_to_the_limit_and_second_legs_sta
 
 
 async def test_a_strained_worker_takes_no_new_call(pool):
-    pool.workers[0].load, pool.workers[1].load = Load(cpu=0.9), Load(cpu=0.6, late=0.3)
+    pool.workers[0].load, pool.workers[1].load = Load(0.7, calls=100, young=80), Load(cpu=0.6, late=0.3)
     with pytest.raises(Overloaded):
         await pool.open()
     await until(lambda: not any(worker.strained for worker in pool.workers))

@@ -11,6 +11,7 @@ import pytest
 from cordboard.engine.audio import frames, silence, to_ms, to_samples
 from cordboard.engine.channel import Channel
 from cordboard.engine.decide import decide
+from cordboard.engine.engine import Engine
 from cordboard.engine.grammar.builtin import Digits, YesNo
 from cordboard.engine.line import Conditions, at_level, coloured_noise
 from cordboard.engine.messages import BargeIn, Play, Record, Timers
@@ -246,3 +247,23 @@ def test_a_late_word_of_the_last_answer_is_a_false_start(prompt):
 
 def test_noise_after_a_beep_is_no_recording():
     assert Caller(Conditions(noise_db=-45)).run(Record(key_tone("1", 100))).audio.size == 0
+
+
+def test_a_busy_engine_keeps_the_prompts_pace_and_hears_the_same_later(prompt):
+    def run(has_time):
+        engine = Engine()
+        talker, other = engine.open(), engine.open()
+        talker.command(listen(silence(0), Digits(7)))
+        other.command(Play(np.tile(prompt, 4)))
+        for tick, frame in enumerate(
+            frames(after(200, says("four one seven two nine six three"), silence(5000)))
+        ):
+            talker.push(frame)
+            events = engine.step(lambda: has_time(tick))  # noqa: B023
+            assert other.output is not None
+            if events:
+                return tick, [(h.words, h.score) for h in events[0][1].hypotheses]
+
+    at_once, now_and_then, never = run(lambda _: True), run(lambda tick: tick % 41 == 0), run(lambda _: False)
+    assert at_once[0] < now_and_then[0] < never[0]
+    assert at_once[1] == now_and_then[1] == never[1] != []

@@ -73,27 +73,51 @@ class Channel:
         return heard
 
     def step(self) -> Event | None:
-        ear, turn, played = self._ear, self._turn, self.output
+        """Take 20 ms. `Engine` calls the two halves itself."""
+        return self.respond(think=self.hear())
+
+    def hear(self) -> bool:
+        """Take in the frame, which is quick. Return whether the model is due to run, which is not."""
+        ear, played = self._ear, self.output
         ear.now_ms += FRAME_MS
         self.output = None
         if self._held:
-            return None
+            return False
         frame, lost, self._frame, self._lost = self._frame, self._lost, _SILENCE, False
         ear.hear(frame, played, lost)
         try:
             ear.listener.hear(ear.frame, ear.may_be_caller, lost)
+        except Exception as error:
+            self._go_on_by_keypad(error)
+        return ear.listener.due
+
+    @property
+    def overdue(self) -> bool:
+        """The model has been put off for as long as a caller will bear."""
+        return self._ear.listener.overdue
+
+    def respond(self, think: bool) -> Event | None:
+        if self._held:
+            return None
+        turn, event = self._turn, None
+        try:
+            if think:
+                self._ear.listener.think()
             event = turn.step() if turn else None
-        except Exception as error:  # Whatever the recognizer's fault, this call and the others go on.
-            log.exception("The recognizer failed")
-            ear.replace_listener()
-            if isinstance(turn, Listening):
-                turn.go_on_by_keypad(f"{type(error).__name__}: {error}")
-            event = None
+        except Exception as error:
+            self._go_on_by_keypad(error)
         if event is None:
             self.output = turn.player.next_frame() if turn else None
         elif not isinstance(event, PromptStopped):
             self._end_turn()
         return event
+
+    def _go_on_by_keypad(self, error: Exception) -> None:
+        """Whatever the recognizer's fault, this call and the others go on."""
+        log.exception("The recognizer failed")
+        self._ear.replace_listener()
+        if isinstance(self._turn, Listening):
+            self._turn.go_on_by_keypad(f"{type(error).__name__}: {error}")
 
     def _end_turn(self) -> None:
         if self._in_secret:

@@ -77,10 +77,13 @@ def readings(
 
 
 def _is_part_of(part: Hypothesis, whole: Hypothesis) -> bool:
-    """A caller who plainly says "twenty five" where ten is the most has not said "five"."""
-    return (
-        whole.score > part.score + _PLAIN_LEAD and f" {' '.join(part.words)} " in f" {' '.join(whole.words)} "
-    )
+    """A caller who plainly says "twenty five" where ten is the most has not said "five".
+
+    Nor has one who asks "is that correct" said "that's correct".
+    """
+    within = f" {' '.join(part.words)} " in f" {' '.join(whole.words)} "
+    shorter = len(part.words) < min(len(whole.words), verify.STRING_WORDS)
+    return whole.score > part.score + _PLAIN_LEAD and (within or (shorter and part.words[-1] in whole.words))
 
 
 def _rank(

@@ -209,6 +209,8 @@ class EchoCanceller:
     def _search(self, sent: Samples) -> None:
         heard = self._heard.last(min(self._puzzle.frames, _SEARCH_FRAMES) * FRAME_SAMPLES)
         young = self._age < _REFIT_AGES[-1]
+        if self._path and not young and self._since_played * FRAME_SAMPLES > self._path.delay + TAIL_SAMPLES:
+            return  # The prompt's echo is over, and this is the answer.
         if self._path and self._age > _REFIT_AGES[1]:
             delay, match = find_delay(heard, sent, self._path.head()[:TAPS])
             jump = delay - self._path.delay

@@ -27,6 +27,7 @@ TAIL_SAMPLES = _PARTITIONS * _PARTITION
 
 _TAIL_VARIANCE = np.array([[1], [0.3], [0.1], [0.03]], np.float32)  # A small room's decay.
 _WANDER = 2e-5  # How far the path moves in a frame, as a share of its power.
+_YOUNG_FRAMES, _LESSON_EVERY = 25, 5  # Later, most frames that leave only noise are not learnt from.
 _DRIFT_VARIANCE = (150e-6 * FRAME_SAMPLES) ** 2  # Of clocks 150 ppm apart, in samples a frame.
 
 REACH = 20  # Samples that interpolation needs on each side.
@@ -253,10 +254,18 @@ def _cancel(
     if not learn or echo_power < 1e-10:
         return float(left_power), float(left_power), float(echo_power)
 
+    _follow_clock(clock, echo, left, float(left_power))
+    if (
+        frame > _YOUNG_FRAMES
+        and frame % _LESSON_EVERY
+        and left_power < 2 * floor + _LEAST_LEAK / 2 * echo_power
+    ):
+        bands[_ENVELOPE] *= np.float32(0.9)
+        return float(left_power), max(left_power - _MARGIN * _LEAST_LEAK * echo_power, 0.0), float(echo_power)
+
     error = np.empty(_BINS, np.complex64)
     _rfft(left, _PARTITION, error)
     excess = _excess(error, predicted, doubt, bands, floor)
-    _follow_clock(clock, echo, left, float(left_power))
     smear = np.float32(0.05 * FRAME_SAMPLES * left_power + 1e-9)  # A frame's hard edges spread its power.
     for k in range(_BINS):
         noise[k] = np.float32(0.5) * (noise[k] + _power(error[k]))

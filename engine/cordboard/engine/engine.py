@@ -1,6 +1,7 @@
 """All of one worker's calls: push each channel's frame, step, and collect the events."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Engine:
     def __init__(self) -> None:
         _warm_up()
         self._channels: dict[Channel, None] = {}
+        self._queue: list[Channel] = []  # Those whose model run was put off, the longest waiting first.
 
     def open(self) -> Channel:
         channel = Channel()
@@ -47,5 +49,18 @@ class Engine:
     def close(self, channel: Channel) -> None:
         del self._channels[channel]
 
-    def step(self) -> list[tuple[Channel, Event]]:
-        return [(channel, event) for channel in self._channels if (event := channel.step()) is not None]
+    def step(self, has_time: Callable[[], bool] = lambda: True) -> list[tuple[Channel, Event]]:
+        """Model runs come last, and wait for a later step unless `has_time`: prompts must keep their pace."""
+        events, due = [], []
+        for channel in self._channels:
+            if channel.hear():
+                due.append(channel)
+            elif (event := channel.respond(think=False)) is not None:
+                events.append((channel, event))
+        waited, self._queue = [channel for channel in self._queue if channel in due], []
+        for channel in dict.fromkeys(waited + due):
+            if not (think := channel.overdue or has_time()):
+                self._queue.append(channel)
+            if (event := channel.respond(think)) is not None:
+                events.append((channel, event))
+        return events

@@ -25,6 +25,8 @@ _TAIL = (3, 16)  # The least and most frames from the last phone's step to the e
 _SURE = 0.7
 _CLOSE = 2.0  # Nats by which an unfinished answer may trail a finished one and still be waited for.
 _DROP_OUT = 5
+_SUPPRESSED, _SUPPRESSION_MEMORY = 25, 1500
+_LONGEST_WAIT = 150
 
 
 class Listener:
@@ -35,6 +37,10 @@ class Listener:
         self._network: Network | None = None
         self._timers = Timers()
         self._now = 0
+        self._missing = 0  # Frames lost in a row.
+        self._suppressing_until = 0  # The telephone sends nothing in silence, so a gap is no drop-out.
+        self.due = False  # The model must run before any further frame is followed.
+        self._backlog = collections.deque[tuple[Samples, bool, bool]]()
         self._forget()
 
     def _forget(self) -> None:
@@ -52,6 +58,10 @@ class Listener:
     def busy(self) -> bool:
         """There is a sound that the model has not yet judged, or speech that it has."""
         return self._recognizer is not None
+
+    @property
+    def overdue(self) -> bool:
+        return len(self._backlog) >= _LONGEST_WAIT
 
     @property
     def loud(self) -> bool:
@@ -79,16 +89,35 @@ class Listener:
 
     def hear(self, frame: Samples, may_be_caller: bool = True, lost: bool = False) -> None:
         """Take every frame of the call, also between turns. It must not be changed afterwards."""
+        if self.due:
+            self._backlog.append((frame, may_be_caller, lost))
+            return
         self._now += 1
+        self._missing = self._missing + 1 if lost else 0
+        if self._missing >= _SUPPRESSED and self._recognizer is None:
+            self._suppressing_until = self._now + _SUPPRESSION_MEMORY
         if self._network is None:
             self._recent.append((frame, may_be_caller, lost))
             return
         self._follow(frame, may_be_caller, lost)
         if self._recognizer is not None and not self.finished:
-            self._judge(self._recognizer)
+            self.due = self._needs_model(self._recognizer)
+            if not self.due:
+                self._judge()
+
+    def think(self) -> None:
+        """Run the model if it is due. Frames wait for that, so a delay changes nothing that is heard."""
+        if self.due and self._recognizer is not None:
+            self.due = False
+            self._run(self._recognizer)
+            self._judge()
+            while self._backlog and not self.due:
+                self.hear(*self._backlog.popleft())
 
     def finish(self) -> tuple[Hypothesis, ...]:
         """Stop listening and return the N-best list. Read `speech_start` and `speech_end` after it."""
+        while self.due:
+            self.think()
         recognizer, hypotheses = self._recognizer, tuple[Hypothesis, ...]()
         if recognizer is not None:
             if not self.finished:
@@ -105,9 +134,11 @@ class Listener:
         if self._network is not None:
             self._recent.clear()
         self._normalizer.end_turn(False)
-        self._network = None
+        self._network, self.due = None, False
         self._untaken.clear()
         self._forget()
+        while self._backlog:
+            self.hear(*self._backlog.popleft())
 
     def _follow(self, frame: Samples, may_be_caller: bool, lost: bool) -> None:
         activity = self._activity
@@ -121,7 +152,7 @@ class Listener:
         if self._recognizer is None:
             self._gated = hushed or (self._gated and self._now % _REACH_BACK > 0)
             return
-        self._lost += lost
+        self._lost += lost and self._now > self._suppressing_until
         if hushed and not lost:
             self._hush += 1
         elif self._hush:
@@ -135,28 +166,29 @@ class Listener:
         dropped = self._gaps[0] if len(self._gaps) == 1 and not self._gated else 0
         return (self._lost + dropped) * FRAME_MS
 
-    def _judge(self, recognizer: Recognizer) -> None:
-        quiet = self._now - self._last_strong
+    def _needs_model(self, recognizer: Recognizer) -> bool:
         pause = min(_PAUSE, self._timers.complete_ms // FRAME_MS)
-        overdue = self.speech_start is not None and self._now - self.speech_end >= self._patience
-        if (
+        return (
             recognizer.unscored_frames >= _BLOCK
-            or (quiet >= pause and self._last_strong > self._scored_to)
+            or (self._now - self._last_strong >= pause and self._last_strong > self._scored_to)
             or (
                 self._last_audible > self._scored_to
-                and (overdue or self._now - self._last_audible >= _HANG_OVER)
+                and (self._now - self._last_audible >= _HANG_OVER or self._time_is_up())
             )
-        ):
-            self._run(recognizer)
-        if self.speech_start is None:
-            if self._last_audible <= self._scored_to and self._now - self._last_audible >= _HANG_OVER:
-                self._normalizer.end_turn(False)
-                self._forget()
-        elif self._now - self.speech_start >= self._timers.max_speech_ms // FRAME_MS:
-            self._run(recognizer)
-            self.finished = True
-        else:
-            self.finished = self._now - self.speech_end >= self._patience
+        )
+
+    def _time_is_up(self) -> bool:
+        return self.speech_start is not None and (
+            self._now - self.speech_end >= self._patience
+            or self._now - self.speech_start >= self._timers.max_speech_ms // FRAME_MS
+        )
+
+    def _judge(self) -> None:
+        if self.speech_start is not None:
+            self.finished = self._time_is_up()
+        elif self._last_audible <= self._scored_to and self._now - self._last_audible >= _HANG_OVER:
+            self._normalizer.end_turn(False)
+            self._forget()
 
     def _run(self, recognizer: Recognizer) -> None:
         recognizer.run()

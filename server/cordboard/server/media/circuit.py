@@ -13,6 +13,8 @@ from cordboard.server.media.messages import Failed, Happened, MarkKind, MediaSta
 from cordboard.server.media.settings import MediaSettings
 from cordboard.server.media.tap import Tap
 
+_YOUNG_FRAMES = 300
+
 
 class Circuit:
     def __init__(
@@ -35,6 +37,11 @@ class Circuit:
         self._paused = self._secret = False
         self._serial = 0
         self._frames = 0
+
+    @property
+    def young(self) -> bool:
+        """Its first prompt is still playing, as a rule, and its dearer part is yet to come."""
+        return self._frames < _YOUNG_FRAMES
 
     def send(self) -> None:
         """Send what the last step made."""

@@ -165,6 +165,8 @@ class Load:
 
     cpu: float = 0.0  # The share of a core that it used.
     late: float = 0.0  # The share of its ticks whose packets left over 20 ms after their time.
+    calls: int = 0
+    young: int = 0  # Of those, the ones that have hardly begun.
 
 
 Report = Opened | Happened | Tapped | Failed | MediaStats | Load

@@ -21,7 +21,9 @@ __all__ = ["MediaPool", "MediaSession", "Overloaded"]
 
 log = logging.getLogger(__name__)
 
-FULL_CPU = 0.8  # The rest of the core is for the moments when many callers speak at once.
+FULL_CPU = 0.9  # The rest of the core is for the moments when many callers speak at once.
+YOUNG_GROWTH = 0.5  # By how much a call's cost grows once its caller speaks.
+FEW_CALLS = 50  # The load of fewer says little about the cost of one more.
 SILENT_S = 30  # A worker reports every second; after this long without a report it is stuck.
 RESTART_PAUSE_S = 2
 
@@ -57,7 +59,10 @@ class WorkerProcess:
     @property
     def strained(self) -> bool:
         """Late ticks count only when the load is ours: refusing calls cannot cure a busy neighbour."""
-        return self.load.cpu > FULL_CPU or (self.load.late > 0.1 and self.load.cpu > FULL_CPU / 2)
+        load = self.load
+        newer = max(0, len(self.sessions) - load.calls)
+        coming = (newer + YOUNG_GROWTH * (load.young + newer)) / max(load.calls, FEW_CALLS)
+        return load.cpu * (1 + coming) > FULL_CPU or (load.late > 0.1 and load.cpu > FULL_CPU / 2)
 
     async def started(self) -> None:
         if failure := await asyncio.shield(self._started):

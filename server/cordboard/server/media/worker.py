@@ -11,6 +11,7 @@ import sys
 import time
 import traceback
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from cordboard.engine.audio import FRAME_MS
@@ -48,6 +49,9 @@ class Worker:
         self._kept: dict[int | None, Any] = {None: None}
         self._ticks = 0
 
+    def load(self, cpu: float, late: float) -> Load:
+        return Load(cpu, late, len(self._circuits), sum(each.young for each in self._circuits.values()))
+
     def send(self) -> None:
         for circuit in self._circuits.values():
             circuit.send()
@@ -56,7 +60,7 @@ class Worker:
         for circuit in self._circuits.values():
             circuit.connection.sender.skip(ticks)
 
-    def step(self) -> None:
+    def step(self, has_time: Callable[[], bool] = lambda: True) -> None:
         for _ in range(MOST_PACKETS_A_TICK):
             if not (readable := self._poll.poll(0)):
                 break
@@ -64,7 +68,7 @@ class Worker:
                 self._by_socket[descriptor].connection.receive()
         for circuit in self._circuits.values():
             circuit.push()
-        for channel, event in self._engine.step():
+        for channel, event in self._engine.step(has_time):
             self._by_channel[channel].announce(event)
         self._ticks += 1
         for circuit in self._by_phase[self._ticks % TICKS_A_SECOND]:
@@ -132,6 +136,9 @@ class Pacer:
     def __init__(self, now_s: float) -> None:
         self.due_s = now_s
 
+    def has_time(self) -> bool:
+        return time.monotonic() < self.due_s + TICK_S
+
     def advance(self, now_s: float) -> int:
         """Move on to the next tick. Return how many are given up, after a stall too long to make good."""
         behind_s = now_s - self.due_s
@@ -159,14 +166,14 @@ def serve(
                 if (message := inbox.popleft()) is None:
                     return
                 worker.handle(*message)
-            worker.step()
+            worker.step(pacer.has_time)
             if worker.reports:
                 link.send(worker.reports)
                 worker.reports = []
             if skipped := pacer.advance(time.monotonic()):
                 worker.skip(skipped)
         cpu = (time.process_time() - cpu_s) / (time.monotonic() - began_s)
-        worker.reports.append((0, Load(cpu, late / TICKS_A_SECOND)))
+        worker.reports.append((0, worker.load(cpu, late / TICKS_A_SECOND)))
 
 
 def main() -> None:
