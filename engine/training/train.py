@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from cordboard.engine import line
 from cordboard.engine.features import SPEECH_LEVEL_DB, log_mel, mel_power
 from cordboard.engine.model_shape import HOPS_PER_STEP
-from training import losses
 from training.batches import BATCH_STEPS, Batch, Sampler, pack
 from training.corpus import Clip, kind_of, labels, read_stores
 from training.network import TILE_STEPS, AcousticModel, from_whisper
@@ -30,6 +30,19 @@ SAVE_EVERY = 300
 def _precision() -> torch.autocast:
     """bf16 is several times faster where the processor has it, and many times slower where it does not."""
     return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
+def _ctc(scores: Tensor, batch: Batch) -> Tensor:
+    """Return each utterance's negative log probability."""
+    steps = (torch.arange(max(batch.lengths))[:, None] + torch.tensor(batch.starts)).clamp(
+        max=len(scores) - 1
+    )
+    targets = torch.tensor([unit for said in batch.labels for unit in said], dtype=torch.long)
+    sizes = [len(said) for said in batch.labels]
+    padded = scores.index_select(0, steps.ravel()).reshape(*steps.shape, -1)
+    return torch.nn.functional.ctc_loss(
+        padded, targets, batch.lengths, sizes, reduction="none", zero_infinity=True
+    )
 
 
 def _held_out_batches(clips: list[Clip], sampler: Sampler) -> dict[str, list[Batch]]:
@@ -49,7 +62,7 @@ def _held_out_batches(clips: list[Clip], sampler: Sampler) -> dict[str, list[Bat
 @torch.no_grad()
 def _held_out_loss(model: AcousticModel, batches: list[Batch]) -> float:
     with _precision():
-        total = sum(losses.ctc(model(b.features, b.spans), b).sum().item() for b in batches)
+        total = sum(_ctc(model(b.features, b.spans), b).sum().item() for b in batches)
     return total / max(1, sum(len(said) for b in batches for said in b.labels))
 
 
@@ -73,7 +86,6 @@ def main() -> None:
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--rate", type=float, default=2e-4, help="the peak learning rate")
     parser.add_argument("--start-from", type=Path, help="weights to go on from, in place of Whisper's")
-    parser.add_argument("--rivals", type=float, default=0, help="weight of the loss against near words")
     args = parser.parse_args()
     args.run.mkdir(parents=True, exist_ok=True)
     checkpoint = args.run / "checkpoint.pt"
@@ -105,10 +117,8 @@ def main() -> None:
         rate = args.rate * min(step / WARM_UP_STEPS, 1.01 - step / args.steps)
         with _precision():
             scores = forward(batch.features, batch.spans)
-        loss = losses.ctc(scores, batch).sum()
+        loss = _ctc(scores, batch).sum()
         recent.append(loss.item() / len(list(itertools.chain(*batch.labels))))
-        if args.rivals:
-            loss = loss + args.rivals * losses.against_rivals(scores, batch)
         (loss / BATCH_STEPS).backward()
         if step % BATCHES_PER_UPDATE == 0:
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
