@@ -1,5 +1,6 @@
 """Reading the records. Every method waits for the database, so call it from a thread."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -149,8 +150,9 @@ def _newest(wanted: CallFilter) -> sa.Select[Any]:
     if wanted.dialog:
         query = query.where(calls.c.dialog == wanted.dialog)
     if text := (wanted.search or "").strip():
-        parties = (column.icontains(text, autoescape=True) for column in (calls.c.caller, calls.c.dialled))
-        query = query.where(sa.or_(calls.c.id.startswith(text, autoescape=True), *parties))
+        parties = (calls.c.caller + "\n" + calls.c.dialled).icontains(text, autoescape=True)
+        is_id = re.fullmatch("[0-9a-f]+", text)
+        query = query.where(parties | calls.c.id.between(text, f"{text}g") if is_id else parties)
     if wanted.troubled:
         query = query.where((calls.c.failed_turns > 0) | (calls.c.ended_by == Party.SERVER.value))
     if wanted.since:
