@@ -23,12 +23,13 @@ from training.corpus import read_stores
 from training.trials import Trial, Trials, sound
 
 HIDDEN, DECAY = 12, 1.5
+_NETWORKS = 4  # Their log odds are averaged: one alone is erratic where trials are few.
 _RUNNERS_UP = 2
 
 
-def fit(judge: str, examples: list[tuple[Matrix, bool]]) -> dict[str, Matrix]:
+def fit(judge: str, examples: list[tuple[Matrix, bool, float]]) -> dict[str, Matrix]:
     """Fit one tanh layer by maximum likelihood, which is what makes its output a probability."""
-    inputs, right = map(np.array, zip(*examples, strict=True))
+    inputs, right, weight = map(np.array, zip(*examples, strict=True))
     mean, spread = inputs.mean(0), inputs.std(0) + 1e-3
     x, width = ((inputs - mean) / spread).astype(np.float64), inputs.shape[1]
 
@@ -40,17 +41,19 @@ def fit(judge: str, examples: list[tuple[Matrix, bool]]) -> dict[str, Matrix]:
         into, shift, out, bias = parts(flat)
         hidden = np.tanh(x @ into + shift)
         logit = hidden @ out + bias
-        error = expit(logit) - right
+        error = (expit(logit) - right) * weight
         back = np.outer(error, out) * (1 - hidden**2)
         penalty = [2 * DECAY * into.ravel(), 0 * shift, DECAY * out / 4, 0 * bias]
         slopes = [(x.T @ back).ravel(), back.sum(0), hidden.T @ error, error.sum(keepdims=True)]
-        value = (np.logaddexp(0, logit) - right * logit).sum() + np.concatenate(penalty) @ flat
+        value = (np.logaddexp(0, logit) - right * logit) @ weight + np.concatenate(penalty) @ flat
         return value, np.concatenate(slopes) + 2 * np.concatenate(penalty)
 
-    start = np.random.default_rng(0).normal(0, 0.2, (width + 2) * HIDDEN + 1)
-    into, shift, out, bias = parts(
-        minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
+    starts = np.random.default_rng(0).normal(0, 0.2, (_NETWORKS, (width + 2) * HIDDEN + 1))
+    found = (
+        minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x for start in starts
     )
+    into, shift, out, bias = (np.hstack(same) for same in zip(*map(parts, found), strict=True))
+    out, bias = out / _NETWORKS, bias.mean(keepdims=True)
     fitted = {"into": into / spread[:, None], "shift": shift - mean / spread @ into, "out": out, "bias": bias}
     return {f"{judge}_{name}": value.astype(np.float32) for name, value in fitted.items()}
 
@@ -70,17 +73,19 @@ def train(turns: list[tuple[Trial, Heard]]) -> None:
         inputs = verify.answer_inputs(hypotheses, meanings) if values else None
         for meaning, value in enumerate(values[: 1 + _RUNNERS_UP]):
             row, hypothesis = inputs[meanings.index(meaning)], hypotheses[meanings.index(meaning)]
-            examples["answer"].append((row, value in trial.right))
+            examples["answer"].append((row, value in trial.right, trial.weight))
             words_right = _words_right(hypothesis.words, trial.said)
             if words_right.size > 1:
                 several_words.append((row, hypothesis, words_right))
             if words_right.size >= verify.STRING_WORDS:
                 nearly = 2 * words_right.sum() >= max(words_right.size, len(trial.said.split()))
-                examples["string"].append((row, bool(nearly and trial.right) or value in trial.right))
+                examples["string"].append((row, bool(nearly and trial.right) or value in trial.right, 1.0))
     parameters = fit("answer", examples["answer"]) | fit("string", examples["string"])
     for row, hypothesis, words_right in several_words:
         confidence = verify.chance(parameters, "answer", row[None])[0]
-        examples["word"] += zip(verify.word_inputs(hypothesis, confidence), words_right, strict=True)
+        examples["word"] += zip(
+            verify.word_inputs(hypothesis, confidence), words_right, itertools.repeat(1.0)
+        )
     parameters |= fit("word", examples["word"])
     np.savez(MODELS / "verifier.npz", **parameters)
     verify.parameters.cache_clear()
@@ -111,7 +116,7 @@ def report(turns: list[tuple[Trial, Heard]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stores", type=Path, nargs="+")
-    parser.add_argument("--trials", type=int, default=10_000)
+    parser.add_argument("--trials", type=int, default=12_000)
     args = parser.parse_args()
     made = Trials(read_stores(args.stores), np.random.default_rng(0))
     heard_turns = [(trial, hear(trial.audio, trial.grammar)) for trial in itertools.islice(made, args.trials)]

@@ -19,7 +19,18 @@ from cordboard.engine.phones import PHONES
 from training.augment import Augmenter, trim
 from training.corpus import Clip, kind_of, labels
 
-_SHARES = {"list": 22, "phrase": 12, "yes-no": 6, "long list": 10, "spotting": 26, "string": 14, "digits": 10}
+# Each kind's share of the trials, and the weight of those among them that hold no answer. Trials are drawn to
+# be hard; the weight restores what is likely in a call, where a stray short word is and a look-alike is not.
+KINDS = {
+    "list": (22, 2.0),
+    "phrase": (12, 1.0),
+    "yes-no": (6, 3.0),
+    "long list": (10, 0.3),
+    "spotting": (26, 0.3),
+    "string": (14, 1.0),
+    "digits": (10, 2.0),
+    "noise": (4, 1.0),
+}
 
 
 def sound(text: str) -> tuple[int, ...]:
@@ -66,6 +77,10 @@ class Trial:
     grammar: Grammar[object]
     said: str
     right: tuple[object, ...]  # Empty when the right result is no match.
+
+    @property
+    def weight(self) -> float:
+        return 1.0 if self.right or self.kind not in KINDS else KINDS[self.kind][1]
 
 
 class Trials:
@@ -151,6 +166,10 @@ class Trials:
             phrases = self._some(self._short, rng.choice([2, 5, 10]))
             phrases += self._some(inside, 1) if inside and rng.random() < 0.7 else self._parts(clip)
             return self._spotted(clip, _Sounds(phrases))
+        if kind == "noise":
+            noise = self._augmenter.noise()
+            grammar = self._one([YesNo(), Digits(), _Sounds(self._some(self._short, 10))])
+            return np.roll(noise, rng.integers(noise.size))[: to_samples(1000)], grammar, "", ()
         if kind == "long list":
             return self._spotted(self._one(self._names), self._one(self._long_lists))
         if kind == "spotting":
@@ -189,9 +208,9 @@ class Trials:
         return audio, _Sounds(phrases, length), said, (sound(said),) if length in (None, len(clips)) else ()
 
     def __iter__(self) -> Iterator[Trial]:
-        rng, shares = self._rng, np.array(list(_SHARES.values()))
+        rng, shares = self._rng, np.array([share for share, _ in KINDS.values()])
         while True:
-            kind = str(rng.choice(list(_SHARES), p=shares / shares.sum()))
+            kind = str(rng.choice(list(KINDS), p=shares / shares.sum()))
             audio, grammar, said, right = self._draw(kind)
             if rng.random() < 0.55:
                 audio = self._augmenter.call_audio(audio, 0)
