@@ -18,6 +18,7 @@ from cordboard.engine.network import NEVER, Ints, Network, Tables
 from cordboard.engine.weighing import FILLER, NEW_WORD
 
 _BEAM = 18.0
+_WORD_BEAM = 13.0  # For beginning a further word, where the search fans out most.
 _FRESH_BEAM = 7.0  # Keeps first words alive behind a leader, for callers who start again.
 _TOKENS = 200
 ANSWERS = 40
@@ -115,7 +116,7 @@ def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Token
     for token in tokens:
         if token.node != _DONE:
             lead = max(lead, token.blank, token.sound)
-    floor, loudest = lead - _BEAM, NEVER
+    floor, word_floor, loudest = lead - _BEAM, lead - _WORD_BEAM, NEVER
     for column in range(1, FILLER):
         loudest = max(loudest, step[column] + bonus)
     for entry in range(net.first_root[0], net.first_root[1]):
@@ -149,7 +150,7 @@ def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Token
             if score > limit:
                 _offer(pool, slots, _DONE, longer, link, end, score, NEVER)
             for entry in range(
-                net.first_root[state], net.first_root[state + 1] if total + loudest > floor else 0
+                net.first_root[state], net.first_root[state + 1] if total + loudest > word_floor else 0
             ):
                 root, weight = net.root[entry], net.end_weight[end] + net.root_weight[entry]
                 score = total + weight + step[net.aside[root]]
@@ -157,7 +158,7 @@ def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Token
                     _offer(pool, slots, root, longer, link, end, score, NEVER)
                 for child in range(net.first_child[root], net.first_child[root + 1]):
                     score = (token.blank if net.unit[child] == unit else total) + step[net.unit[child]]
-                    if score + weight + bonus > floor:
+                    if score + weight + bonus > word_floor:
                         _offer(pool, slots, child, longer, link, end, NEVER, score + weight + bonus)
 
 
