@@ -18,7 +18,17 @@ from training.network import TILE_STEPS
 
 BATCH_STEPS = 40 * TILE_STEPS  # 51 s.
 # How often an utterance of each kind is drawn. Sentences are long, so they still make most of the audio.
-DRAWS = {"sentence": 30, "word": 5, "digit": 6, "string": 2, "cut": 38, "piper": 9, "kokoro": 3, "noise": 2}
+DRAWS = {
+    "sentence": 22,
+    "untranscribed": 12,
+    "word": 3,
+    "digit": 5,
+    "string": 2,
+    "cut": 44,
+    "piper": 7,
+    "kokoro": 2,
+    "noise": 2,
+}
 _MOST_OF_A_WORD = 850
 # Words said alone are slower than cut ones, and few. If tempo told them apart, any slow word would be heard
 # as one of the few.
@@ -33,16 +43,19 @@ def without_margins(clip: Clip, margin_ms: float = 100) -> Samples:
     return clip.audio[80 * max(0, loud[0] - margin) : 80 * (loud[-1] + 1 + margin)]
 
 
+Utterance = tuple[Matrix, list[int] | None, int]
+
+
 @dataclass
 class Batch:
     features: torch.Tensor
     spans: torch.Tensor
     starts: list[int]
     lengths: list[int]
-    labels: list[list[int]]
+    labels: list[list[int] | None]  # None where only a teacher knows.
 
 
-def pack(utterances: list[tuple[Matrix, list[int], int]], steps: int = BATCH_STEPS) -> Batch:
+def pack(utterances: list[Utterance], steps: int) -> Batch:
     """Lay out (features, labels, block length in steps) so that no utterance attends to another."""
     features = np.full((steps * HOPS_PER_STEP + EXTRA_HOPS, BANDS), SILENT, np.float32)
     spans = np.arange(steps) + np.array([[0], [1]])
@@ -90,7 +103,7 @@ class Sampler:
             self._queues[kind] = self._rng.permutation(len(self._kinds[kind])).tolist()
         return self._kinds[kind][self._queues[kind].pop()]
 
-    def _draw(self, kind: str) -> tuple[Samples, str]:
+    def _draw(self, kind: str) -> tuple[Samples, str | None]:
         rng, clip = self._rng, self._next(kind)
         if kind == "noise":
             noise = clip.audio if rng.random() < 0.5 else self.augmenter.noise()
@@ -108,7 +121,7 @@ class Sampler:
             return trim(clip.audio, rng.uniform(22, 38)), clip.text
         return without_margins(clip), clip.text
 
-    def utterance(self) -> tuple[Matrix, list[int], int]:
+    def utterance(self) -> Utterance:
         kinds = [kind for kind in DRAWS if self._kinds[kind]]
         weights = np.array([DRAWS[kind] for kind in kinds])
         kind = self._rng.choice(kinds, p=weights / weights.sum())
@@ -116,14 +129,14 @@ class Sampler:
         tempo = self._rng.uniform(*_TEMPOS.get(kind, (0.88, 1.25)))
         features = self.augmenter.features(audio, 0.18 if kind in SYNTHETIC else 0.1, tempo)
         block = self._rng.integers(6, 32) if self._rng.random() < 0.4 else BATCH_STEPS
-        return features, labels(text), block
+        return features, None if text is None else labels(text), block
 
-    def batches(self) -> Iterator[Batch]:
-        waiting: list[tuple[Matrix, list[int], int]] = []
+    def batches(self, steps: int) -> Iterator[Batch]:
+        waiting: list[Utterance] = []
         while True:
-            while sum(len(rows) for rows, *_ in waiting) < 1.5 * BATCH_STEPS * HOPS_PER_STEP:
+            while sum(len(rows) for rows, *_ in waiting) < (steps + BATCH_STEPS / 2) * HOPS_PER_STEP:
                 waiting.append(self.utterance())
-            room, taken, left = BATCH_STEPS, [], []
+            room, taken, left = steps, [], []
             for utterance in waiting:
                 length = len(utterance[0]) // HOPS_PER_STEP
                 if length <= room:
@@ -132,4 +145,4 @@ class Sampler:
                 elif length <= BATCH_STEPS:
                     left.append(utterance)
             waiting = left
-            yield pack(taken)
+            yield pack(taken, steps)

@@ -27,7 +27,7 @@ DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "
 
 @dataclass(frozen=True)
 class Entry:
-    text: str
+    text: str | None
     speaker: str | None
     corpus: str
 
@@ -62,7 +62,7 @@ def labels(text: str) -> list[int]:
 
 def kind_of(clip: Clip) -> str:
     if not clip.text:
-        return "noise"
+        return "untranscribed" if clip.text is None else "noise"
     if clip.corpus in (*SYNTHETIC, "cut"):
         return clip.corpus
     return "sentence" if " " in clip.text else "word"
@@ -95,8 +95,6 @@ def read_stores(stores: Iterable[Path]) -> list[Clip]:
 
 def _decode(manifest: Path) -> Iterator[tuple[Entry, Samples]]:
     for row in map(json.loads, manifest.read_text().splitlines()):
-        if row["text"] is None:
-            continue
         try:
             audio = read_audio(manifest.parent / row["audio"])
         except CordboardError as error:

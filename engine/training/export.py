@@ -12,14 +12,14 @@ import numpy as np
 import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 
 from cordboard.engine.acoustic import CONTEXT_SAMPLES, STEP_SAMPLES
 from cordboard.engine.audio import read_audio
 from cordboard.engine.features import BANDS, log_mel, mel_power
 from cordboard.engine.inference import MODELS
 from cordboard.engine.model_shape import EXTRA_HOPS, FRAMES_PER_STEP, HEAD_WIDTH, HEADS, HOPS_PER_STEP
-from training.network import AcousticModel
+from training.network import AcousticModel, from_weights
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 REFERENCE = Path(__file__).with_name("reference.npz")  # Its .wav is synthetic speech.
@@ -78,8 +78,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path)
     args = parser.parse_args()
-    trained = AcousticModel().eval()
-    trained.load_state_dict(load_file(args.weights))
+    trained = from_weights(args.weights).eval()
     write_reference(trained)
     export(trained, MODELS / "acoustic.onnx")
     save_file({name: tensor.half() for name, tensor in trained.state_dict().items()}, WEIGHTS)

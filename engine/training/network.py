@@ -1,4 +1,7 @@
-"""The acoustic model: Whisper tiny's encoder with banded attention, relative positions and a CTC head."""
+"""The acoustic model: Whisper's encoder with banded attention, relative positions and a CTC head."""
+
+from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -11,7 +14,6 @@ from cordboard.engine.model_shape import (
     BLOCK_STEPS,
     FRAMES_PER_STEP,
     HEAD_WIDTH,
-    HEADS,
     LEFT_STEPS,
     RIGHT_STEPS,
     WIDTH,
@@ -20,21 +22,27 @@ from cordboard.engine.phones import UNITS
 
 TILE_STEPS = 32  # Training attends tile by tile, so that its cost is linear in the length.
 _HIDDEN = -1e4
+# Width, and frames per step in each layer. Tiny is what ships; the others can only teach it.
+SHAPES = {
+    "tiny": (WIDTH, FRAMES_PER_STEP),
+    "base": (512, (2,) * 3 + (1,) * 3),
+    "small": (768, (2,) * 4 + (1,) * 8),
+}
 
 
 class Layer(nn.Module):
-    def __init__(self, frames_per_step: int) -> None:
+    def __init__(self, width: int, frames_per_step: int) -> None:
         super().__init__()
-        self.rate = frames_per_step
+        self.rate, self.heads = frames_per_step, width // HEAD_WIDTH
         self.left, self.right = LEFT_STEPS * self.rate, RIGHT_STEPS * self.rate
-        self.attention_norm, self.mlp_norm = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
-        self.qkv, self.out = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.up, self.down = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
-        self.position_bias = nn.Parameter(torch.zeros(HEADS, self.left + 1 + self.right))
+        self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.position_bias = nn.Parameter(torch.zeros(self.heads, self.left + 1 + self.right))
 
     def project(self, x: Tensor) -> Tensor:
         """Return queries, keys and values as [3, head, frame, width]."""
-        return self.qkv(self.attention_norm(x)).reshape(-1, 3, HEADS, HEAD_WIDTH).permute(1, 2, 0, 3)
+        return self.qkv(self.attention_norm(x)).reshape(-1, 3, self.heads, HEAD_WIDTH).permute(1, 2, 0, 3)
 
     def bias(self, offsets: Tensor) -> Tensor:
         """Look up key-minus-query offsets; those outside the band are hidden."""
@@ -42,19 +50,20 @@ class Layer(nn.Module):
         return table[:, (offsets + self.left + 1).clamp(0, table.shape[1] - 1)]
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
-        x = x + self.out(attended.transpose(0, 1).reshape(-1, WIDTH))
+        x = x + self.out(attended.transpose(0, 1).reshape(-1, self.heads * HEAD_WIDTH))
         return x + self.down(functional.gelu(self.up(self.mlp_norm(x))))
 
     def forward(self, x: Tensor, spans: Tensor) -> Tensor:
         tile = TILE_STEPS * self.rate
         span = self.left + tile + self.right
         qkv = self.project(x)
-        queries = qkv[0].reshape(HEADS, -1, tile, HEAD_WIDTH)
+        queries = qkv[0].reshape(self.heads, -1, tile, HEAD_WIDTH)
         keys, values = functional.pad(qkv[1:], (0, 0, self.left, self.right)).unfold(2, span, tile)
-        places = torch.arange(span) - self.left
-        key_places = torch.arange(0, x.shape[0], tile)[:, None, None] + places
+        places = torch.arange(span, device=x.device) - self.left
+        key_places = torch.arange(0, x.shape[0], tile, device=x.device)[:, None, None] + places
         first, stop = (spans * self.rate).repeat_interleave(self.rate, 1).reshape(2, -1, tile, 1)
-        scores = queries @ keys * HEAD_WIDTH**-0.5 + self.bias(places - torch.arange(tile)[:, None])[:, None]
+        bias = self.bias(places - torch.arange(tile, device=x.device)[:, None])
+        scores = queries @ keys * HEAD_WIDTH**-0.5 + bias[:, None]
         weights = scores.masked_fill((key_places < first) | (key_places >= stop), _HIDDEN).softmax(3)
         return self.finish(x, (weights.to(values.dtype) @ values.transpose(2, 3)).flatten(1, 2))
 
@@ -72,22 +81,24 @@ class Layer(nn.Module):
 
 
 class AcousticModel(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int, rates: Sequence[int]) -> None:
         super().__init__()
+        self.width, self.rates = width, rates
         # Convolutions are written as matrix products, which int8 runtimes do best.
-        self.conv1, self.conv2 = nn.Linear(3 * BANDS, WIDTH), nn.Linear(3 * WIDTH, WIDTH)
-        self.offset = nn.Parameter(torch.zeros(WIDTH))
-        self.layers = nn.ModuleList(Layer(rate) for rate in FRAMES_PER_STEP)
-        self.norm, self.head = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, UNITS)
+        self.conv1, self.conv2 = nn.Linear(3 * BANDS, width), nn.Linear(3 * width, width)
+        self.offset = nn.Parameter(torch.zeros(width))
+        self.layers = nn.ModuleList(Layer(width, rate) for rate in rates)
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, UNITS)
 
     def stem(self, features: Tensor) -> Tensor:
         x = functional.gelu(self.conv1(torch.cat([features[:-2], features[1:-1], features[2:]], 1)))
-        x = torch.cat([x[:-1].reshape(-1, 2 * WIDTH), x[1:].reshape(-1, 2 * WIDTH)[:, WIDTH:]], 1)
+        pair = 2 * self.width
+        x = torch.cat([x[:-1].reshape(-1, pair), x[1:].reshape(-1, pair)[:, self.width :]], 1)
         return functional.gelu(self.conv2(x)).float() + self.offset
 
     def pooled(self, x: Tensor, index: int) -> Tensor:
-        halves = index > 0 and FRAMES_PER_STEP[index] < FRAMES_PER_STEP[index - 1]
-        return x.reshape(-1, 2, WIDTH).mean(1) if halves else x
+        halves = index > 0 and self.rates[index] < self.rates[index - 1]
+        return x.reshape(-1, 2, self.width).mean(1) if halves else x
 
     def forward(self, features: Tensor, spans: Tensor) -> Tensor:
         """Score whole tiles of steps. Each step sees the steps from `spans[0]` up to `spans[1]`."""
@@ -105,17 +116,24 @@ class AcousticModel(nn.Module):
         return self.head(hidden).log_softmax(1), hidden, *presents
 
 
+def from_weights(path: Path) -> AcousticModel:
+    weights = load_file(path)
+    model = AcousticModel(*next(shape for shape in SHAPES.values() if shape[0] == len(weights["offset"])))
+    model.load_state_dict(weights)
+    return model
+
+
 @torch.no_grad()
-def from_whisper(features: Tensor) -> AcousticModel:
-    """Start from Whisper tiny. `features` is 20 s or so of speech, on which position biases are measured.
+def from_whisper(size: str, features: Tensor) -> AcousticModel:
+    """Start from Whisper. `features` is 20 s or so of speech, on which position biases are measured.
 
     Whisper adds absolute positions, which end at 30 s. Here every frame gets the same one, and what the true
     ones added to each head's scores, on average at each distance, becomes that head's bias.
     """
     prefix = "model.encoder."
-    whole = load_file(hf_hub_download("openai/whisper-tiny", "model.safetensors"))
+    whole = load_file(hf_hub_download(f"openai/whisper-{size}", "model.safetensors"))
     source = {name.removeprefix(prefix): tensor for name, tensor in whole.items() if name.startswith(prefix)}
-    model = AcousticModel()
+    model = AcousticModel(*SHAPES[size])
 
     def copy(module: nn.Module, name: str) -> None:
         module.load_state_dict({part: source[f"{name}.{part}"] for part in ("weight", "bias")})
@@ -132,7 +150,7 @@ def from_whisper(features: Tensor) -> AcousticModel:
     true, flat = x + positions[: len(x)], x + model.offset
     for index, layer in enumerate(model.layers):
         at = f"layers.{index}."
-        source[at + "self_attn.k_proj.bias"] = torch.zeros(WIDTH)
+        source[at + "self_attn.k_proj.bias"] = torch.zeros(model.width)
         for part in ("weight", "bias"):
             source[f"qkv.{part}"] = torch.cat([source[f"{at}self_attn.{c}_proj.{part}"] for c in "qkv"])
         copy(layer.qkv, "qkv")
@@ -145,5 +163,5 @@ def from_whisper(features: Tensor) -> AcousticModel:
         bias = torch.stack([lost.diagonal(d, 1, 2).mean(1) for d in range(-layer.left, layer.right + 1)], 1)
         layer.position_bias.copy_(bias - bias.amax(1, keepdim=True))
         true = layer.finish(true, functional.scaled_dot_product_attention(q, k, v))
-        flat, _ = layer.stream(flat, torch.zeros(2, HEADS, 0, HEAD_WIDTH), len(flat))
+        flat, _ = layer.stream(flat, torch.zeros(2, layer.heads, 0, HEAD_WIDTH), len(flat))
     return model

@@ -88,7 +88,7 @@ class Trials:
         self._rng = rng
         kinds, self._by_speaker = collections.defaultdict(list), collections.defaultdict(list)
         for clip in clips:
-            if clip.held_out or not clip.text:
+            if clip.held_out or clip.text == "":
                 kinds[kind_of(clip)].append(clip)
         self._words, self._sentences = kinds["word"], kinds["sentence"]
         self._cuts = [clip for clip in kinds["cut"] if clip.seconds > 0.4]
