@@ -1,9 +1,9 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t cordboard .
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 RUN python -m venv /opt/cordboard && /opt/cordboard/bin/pip install --no-cache-dir /source
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY --from=build /opt/cordboard /opt/cordboard
 ENV PATH=/opt/cordboard/bin:$PATH \
     CORDBOARD_CACHE=/var/cache/cordboard \

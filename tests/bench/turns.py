@@ -173,7 +173,7 @@ def removal(rng, calls, cancellers):
         for prompt, line, jump, word, seed in drawn:
             arrived, left = cancel(prompt, Line(jump, seed), None, canceller())
             began = time.thread_time()
-            list(map(canceller().process, frames(arrived), frames(prompt)))
+            list(map(canceller().process, frames(arrived), frames(prompt), strict=False))
             cpu_s += time.thread_time() - began
             for label, second in (("0-1 s", 0), ("1-2 s", 1), ("1-2 s after a delay jump", 4)):
                 part = slice(second * RATE_HZ, (second + 1) * RATE_HZ)

@@ -92,7 +92,7 @@ def test_an_offer_is_refused_or_gets_an_answer_that_we_would_take(seed):
     for _ in range(10):
         try:
             ours, stream = negotiation().answer(damaged(SECURE.encode(), rng))
-        except (ParseError, NotAcceptable):
+        except ParseError, NotAcceptable:
             continue
         assert negotiation().answer(ours)[1].law == stream.law
 

@@ -83,7 +83,7 @@ def test_an_echo_that_has_gone_is_no_longer_subtracted(prompt):
 def test_silence_and_overload_give_finite_output(prompt):
     canceller, square = EchoCanceller(), np.sign(prompt)
     for heard, played in [(square, square), (square * 0, square), (square, prompt * 0), (prompt * 0,) * 2]:
-        left = list(map(canceller.process, frames(after(50, heard)), frames(played)))
+        left = list(map(canceller.process, frames(after(50, heard)), frames(played), strict=False))
         assert np.isfinite(left).all()
 
 

@@ -30,7 +30,7 @@ class Dialog:
     grammars: tuple[Grammar[object], ...] = ()  # To compile ahead.
     start: Callable[[], object] | None = None  # Runs in a thread before the first call.
 
-    def __call__(self, call: "Call") -> Awaitable[None]:
+    def __call__(self, call: Call) -> Awaitable[None]:
         return self.body(call)
 
     def begin(self) -> None:

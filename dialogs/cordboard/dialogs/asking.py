@@ -1,7 +1,7 @@
 """Getting an answer: re-prompts, confirmation, the next-best answer, and then the keypad."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from cordboard.dialogs.commands import Command, WithCommands
 from cordboard.engine.grammar.base import Grammar
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from cordboard.dialogs.call import Call
     from cordboard.dialogs.voice import Prompt
 
-T = TypeVar("T")
 
 _APOLOGIES = {
     Status.NOINPUT: ("Sorry, I didn't hear anything.", "I still can't hear you."),
@@ -39,9 +38,9 @@ class GoBack(Exception):
     """The caller said "go back". Uncaught, it starts the dialog again."""
 
 
-class Question(Generic[T]):
+class Question[T]:
     def __init__(
-        self, call: "Call", grammar: Grammar[T], confirm: bool, confirmation: str, turn: Mapping[str, Any]
+        self, call: Call, grammar: Grammar[T], confirm: bool, confirmation: str, turn: Mapping[str, Any]
     ) -> None:
         self._call = call
         self._has_keys = bool(grammar.key_graph().arcs)
@@ -56,7 +55,7 @@ class Question(Generic[T]):
         self._allow: Callable[[T], bool] | None = self._turn.pop("allow", None)
         self._doubted: object = None  # The last yes or no that was too faint to act on.
 
-    async def ask(self, wordings: Sequence["Prompt"], keypad_prompt: "Prompt | None", attempts: int) -> T:
+    async def ask(self, wordings: Sequence[Prompt], keypad_prompt: Prompt | None, attempts: int) -> T:
         lead, failures, repeats, last_chance = "", 0, 0, False
         while not last_chance:
             prompt = [lead, wordings[min(failures, len(wordings) - 1)]]
@@ -104,7 +103,7 @@ class Question(Generic[T]):
     def _allows(self, value: T | Command) -> bool:
         return isinstance(value, Command) or not self._allow or self._allow(value)
 
-    def _keypad_wording(self, last: "Prompt", given: "Prompt | None") -> list["Prompt"]:
+    def _keypad_wording(self, last: Prompt, given: Prompt | None) -> list[Prompt]:
         how = "Press 1 for yes, or 2 for no." if self._yes_or_no else "Please key in your answer."
         return ["Let's use the keypad.", [last, how] if given is None else given]
 

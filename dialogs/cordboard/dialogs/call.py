@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from cordboard.dialogs.asking import Question
 from cordboard.dialogs.commands import Command
@@ -19,8 +19,6 @@ from cordboard.engine.decide import decide
 from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.messages import BargeIn, Heard, Listen, Play, Record, Recorded, Timers
 from cordboard.engine.result import Bands, Result, Status
-
-T = TypeVar("T")
 
 
 class Call:
@@ -49,7 +47,7 @@ class Call:
             self._session.observer(self.id, Prompting(text, listening=False))
             await self._leg.run(Play(audio, interruptible, secret))
 
-    async def listen(
+    async def listen[T](
         self,
         prompt: Prompt,
         grammar: Grammar[T],
@@ -96,7 +94,7 @@ class Call:
         self._report_turn(text, grammar, result, heard, secret, secret_answer)
         return result
 
-    async def ask(
+    async def ask[T](
         self,
         prompt: Prompt,
         grammar: Grammar[T],
@@ -141,7 +139,7 @@ class Call:
         self.note("transfer", destination=destination, outcome=outcome)
         return outcome
 
-    async def dial(self, destination: str, *, ring_s: float = 30) -> "Call | Outcome":
+    async def dial(self, destination: str, *, ring_s: float = 30) -> Call | Outcome:
         """Call a second party, who can be asked questions before `bridge`. This one is asked to hold."""
         # The demonstration party is overheard on this line, which then needs no holding phrase.
         shared = self._holding if isinstance(self._leg, DemonstrationLeg) else None
@@ -152,7 +150,7 @@ class Call:
         )
         return leg if isinstance(leg, Outcome) else Call(leg, self._session, shared)
 
-    async def bridge(self, other: "Call") -> float:
+    async def bridge(self, other: Call) -> float:
         """Let two parties talk until either hangs up, and return the seconds that they had."""
         async with self._session.using(self._holding), self._session.using(other._holding):
             seconds = await self._leg.bridge(other._leg)
@@ -194,7 +192,7 @@ class Call:
         await asyncio.sleep(0)  # A dialog that swallows `HungUp` in a loop must not freeze other calls.
         return await self._session.voice.render(prompt, secret), HIDDEN if secret else text, secret
 
-    def _report_turn(
+    def _report_turn[T](
         self,
         text: str,
         grammar: Grammar[T],

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import cast
 
 from cordboard.engine.grammar.any_of import AnyOf
-from cordboard.engine.grammar.base import Grammar, T_co
+from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.choice import Choice
 from cordboard.engine.grammar.graph import WordGraph
 
@@ -34,10 +34,10 @@ def _choice(commands: frozenset[Command]) -> Choice[Command]:
     return Choice(phrases, keys={key: command for key, command in _KEYS.items() if command in commands})
 
 
-class WithCommands(Grammar[T_co | Command]):
+class WithCommands[T](Grammar[T | Command]):
     """A grammar's own values, and commands. Where both have a phrase or a key, the grammar's wins."""
 
-    def __init__(self, grammar: Grammar[T_co], commands: Collection[Command]) -> None:
+    def __init__(self, grammar: Grammar[T], commands: Collection[Command]) -> None:
         self._grammar = grammar
         self._both = AnyOf(answer=grammar, command=_choice(frozenset(map(Command, commands))))
 
@@ -54,13 +54,13 @@ class WithCommands(Grammar[T_co | Command]):
     def key_graph(self) -> WordGraph:
         return self._both.key_graph()
 
-    def interpret(self, words: Sequence[str]) -> T_co | Command | None:
+    def interpret(self, words: Sequence[str]) -> T | Command | None:
         matched = self._both.interpret(words)
-        return cast(T_co | Command, matched.value) if matched else None
+        return cast(T | Command, matched.value) if matched else None
 
-    def interpret_keys(self, keys: str) -> T_co | Command | None:
+    def interpret_keys(self, keys: str) -> T | Command | None:
         matched = self._both.interpret_keys(keys)
-        return cast(T_co | Command, matched.value) if matched else None
+        return cast(T | Command, matched.value) if matched else None
 
     def prior(self, words: Sequence[str]) -> float:
         return self._both.prior(words)

@@ -39,10 +39,10 @@ class Leg(Protocol):
 
     async def transfer(self, destination: str) -> Outcome: ...
 
-    async def dial(self, destination: str, ring_s: float) -> "Leg | Outcome":
+    async def dial(self, destination: str, ring_s: float) -> Leg | Outcome:
         """Place a second call. It is hung up when this one ends."""
 
-    async def bridge(self, other: "Leg") -> float:
+    async def bridge(self, other: Leg) -> float:
         """Join two parties until either hangs up, and return the seconds that they were joined."""
 
     async def hang_up(self) -> None: ...

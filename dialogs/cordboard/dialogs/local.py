@@ -15,7 +15,7 @@ from cordboard.engine.messages import Command, PromptStopped, Reply
 class FarEnd(Protocol):
     """Whoever is on the other end of a leg. It may also call `leg.channel.press` and `leg.end`."""
 
-    def exchange(self, leg: "LocalLeg", played: Samples | None) -> Arrival:
+    def exchange(self, leg: LocalLeg, played: Samples | None) -> Arrival:
         """Take the frame that the server has sent, and return the next one that it receives."""
 
 

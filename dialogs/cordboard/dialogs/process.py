@@ -44,7 +44,7 @@ class Process:
             requests.write(pickle.dumps(arguments))
             requests.flush()
             reply = pickle.load(replies)
-        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+        except OSError, ValueError, EOFError, pickle.UnpicklingError:
             self._stop()
             raise CordboardError(f"the process for {self._function} ended unexpectedly") from None
         if isinstance(reply, CordboardError):

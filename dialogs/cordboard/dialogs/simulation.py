@@ -7,7 +7,7 @@ import selectors
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from cordboard.engine.audio import Samples
 from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.graph import WordGraph
 from cordboard.engine.network import Network
-
-T = TypeVar("T")
 
 CALLER_VOICE = "en_US-norman-medium"  # The recognizer was not trained on it.
 _CALLER_GAIN = np.float32(0.5)  # A caller arrives some 6 dB below a prompt.
@@ -52,7 +50,7 @@ def _background() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _blocking(work: Coroutine[Any, Any, T]) -> T:
+def _blocking[T](work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run_coroutine_threadsafe(work, _background()).result()
 
 

@@ -31,7 +31,7 @@ _PATIENCE_MS = 600_000  # For any one thing that a test waits for.
 class Party:
     """Someone on the phone. Each method lets the call run as far as it needs."""
 
-    def __init__(self, call: "Caller", name: str, line: Line) -> None:
+    def __init__(self, call: Caller, name: str, line: Line) -> None:
         self.name = name
         self.heard: list[str] = []  # The text of each prompt.
         self.leg: LocalLeg

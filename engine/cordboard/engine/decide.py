@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from cordboard.engine import verify
 from cordboard.engine.grammar.base import Grammar
@@ -10,15 +9,13 @@ from cordboard.engine.hypothesis import FIRST_STEP, LAST_STEP, MISFIT, Hypothesi
 from cordboard.engine.messages import Heard
 from cordboard.engine.result import Bands, Candidate, Result, Status, Word
 
-T = TypeVar("T")
-
 NBEST = 5
 _PLAINLY_SAID = 1.0  # A word's misfit, in nats.
 _PLAIN_LEAD = 2.0  # Nats.
 _CONTRADICTED = 0.7  # The most confidence in an answer when the caller plainly said another too.
 
 
-def decide(
+def decide[T](
     heard: Heard,
     grammar: Grammar[T],
     *,
@@ -54,7 +51,7 @@ def decide(
     )
 
 
-def readings(
+def readings[T](
     heard: Heard, grammar: Grammar[T], allowed: Callable[[T], bool]
 ) -> tuple[list[Hypothesis], list[int], list[T]]:
     """Return the hypotheses that have an allowed value, each one's place among the values, and the values."""
@@ -86,7 +83,7 @@ def _is_part_of(part: Hypothesis, whole: Hypothesis) -> bool:
     return whole.score > part.score + _PLAIN_LEAD and (within or (shorter and part.words[-1] in whole.words))
 
 
-def _rank(
+def _rank[T](
     hypotheses: Sequence[Hypothesis], meanings: list[int], values: list[T], bands: Bands
 ) -> tuple[Candidate[T], ...]:
     chances, fits = verify.judge(hypotheses, meanings)
@@ -116,7 +113,7 @@ def _said_beside(other: Hypothesis, answer: Hypothesis) -> bool:
     return bool((outside & (rows[:, MISFIT] < _PLAINLY_SAID)).any())
 
 
-def _candidate(hypothesis: Hypothesis, value: T, confidence: float, fit: float) -> Candidate[T]:
+def _candidate[T](hypothesis: Hypothesis, value: T, confidence: float, fit: float) -> Candidate[T]:
     spoken = [word.removesuffix(".") for word in hypothesis.words]
-    words = tuple(map(Word, spoken, verify.word_confidences(hypothesis, confidence).tolist()))
+    words = tuple(map(Word, spoken, verify.word_confidences(hypothesis, confidence).tolist(), strict=True))
     return Candidate(value, " ".join(spoken), confidence, words, fit)

@@ -82,7 +82,7 @@ class EchoPath:
     def head(self) -> Samples:
         return np.fft.irfft(self._weights[0])[:_PARTITION].astype(np.float32)
 
-    def moved(self, played: Samples, samples: float) -> "EchoPath":
+    def moved(self, played: Samples, samples: float) -> EchoPath:
         """Return the same path behind a longer delay."""
         path = copy.deepcopy(self)
         path._clock[_DELAY] += samples
@@ -261,7 +261,11 @@ def _cancel(
         and left_power < 2 * floor + _LEAST_LEAK / 2 * echo_power
     ):
         bands[_ENVELOPE] *= np.float32(0.9)
-        return float(left_power), max(left_power - _MARGIN * _LEAST_LEAK * echo_power, 0.0), float(echo_power)
+        return (
+            float(left_power),
+            max(float(left_power - _MARGIN * _LEAST_LEAK * echo_power), 0.0),
+            float(echo_power),
+        )
 
     error = np.empty(_BINS, np.complex64)
     _rfft(left, _PARTITION, error)

@@ -131,7 +131,7 @@ def _measure(
         math.log1p(misfits.sum() / count),
         math.log1p(misfits.max()),
         math.log1p(by_word[:, WEAKEST_PHONE].max()),
-        math.log1p(max(0.0, -peaks.mean())),
+        math.log1p(max(0.0, -float(peaks.mean()))),
         math.log1p(max(0.0, doubt) / count),
         math.log(count),
         math.log(ends.size),
@@ -148,4 +148,4 @@ def _measure(
         0.0,  # These two are for the lead over ordinary words.
         0.0,
     ]
-    return np.array(evidence, np.float32), by_word, units, gains[int(first) : int(last) + 1].sum()
+    return np.array(evidence, np.float32), by_word, units, float(gains[int(first) : int(last) + 1].sum())

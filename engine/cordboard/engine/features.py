@@ -44,5 +44,4 @@ def mel_power(audio: Samples) -> Matrix:
 
 
 def log_mel(power: Matrix) -> Matrix:
-    features: Matrix = np.log10(power + np.float32(_FLOOR)) / np.float32(4) + np.float32(1)
-    return features
+    return np.asarray(np.log10(power + _FLOOR) / 4 + 1, np.float32)

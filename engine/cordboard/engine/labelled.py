@@ -38,7 +38,7 @@ def _json_rows(path: Path) -> list[Row]:
                 fields = {"said": None} | json.loads(line)
                 cells = {name: "" if fields[name] is None else value_text(fields[name]) for name in _COLUMNS}
                 rows.append(Row(number, cells))
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             raise FileError(path, number, 'is not a JSON object with "audio" and "expect"') from None
     if not rows:
         raise FileError(path, None, "is empty")

@@ -169,7 +169,7 @@ def _load(path: Path) -> Network | None:
         with np.load(path) as saved:
             tables = Tables(*(saved[name] for name in Tables._fields))
             return _network(tables, saved["spellings"].tobytes(), saved["first_letter"])
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    except OSError, ValueError, EOFError, zipfile.BadZipFile:
         return None
 
 

@@ -1,7 +1,5 @@
 """Recognize a recording as one listening turn on the live path."""
 
-from typing import TypeVar
-
 from cordboard.engine.audio import Samples, frames, silence
 from cordboard.engine.channel import Channel
 from cordboard.engine.decide import decide
@@ -9,8 +7,6 @@ from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.messages import Heard, Listen
 from cordboard.engine.network import network_for
 from cordboard.engine.result import Result
-
-T = TypeVar("T")
 
 
 def hear(audio: Samples, grammar: Grammar[object], channel: Channel | None = None) -> Heard:
@@ -24,5 +20,5 @@ def hear(audio: Samples, grammar: Grammar[object], channel: Channel | None = Non
     return channel.end_speech()
 
 
-def recognize(audio: Samples, grammar: Grammar[T]) -> Result[T]:
+def recognize[T](audio: Samples, grammar: Grammar[T]) -> Result[T]:
     return decide(hear(audio, grammar), grammar)

@@ -3,9 +3,6 @@
 import enum
 import json
 from dataclasses import dataclass
-from typing import Generic, TypeVar
-
-T_co = TypeVar("T_co", covariant=True)
 
 
 class Status(enum.StrEnum):
@@ -29,8 +26,8 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Candidate(Generic[T_co]):
-    value: T_co
+class Candidate[T]:
+    value: T
     text: str
     confidence: float  # The chance that `value` is what the caller meant.
     words: tuple[Word, ...] = ()
@@ -38,12 +35,12 @@ class Candidate(Generic[T_co]):
 
 
 @dataclass(frozen=True)
-class Result(Generic[T_co]):
+class Result[T]:
     status: Status
-    value: T_co | None = None
+    value: T | None = None
     text: str = ""
     confidence: float = 0.0
-    nbest: tuple[Candidate[T_co], ...] = ()  # Distinct values, best first; also after a rejection.
+    nbest: tuple[Candidate[T], ...] = ()  # Distinct values, best first; also after a rejection.
     accepted: bool = False  # In the accept band.
     by_keypad: bool = False
     barged_in: bool = False

@@ -54,10 +54,10 @@ class Search:
     links: Ints  # Rows of (link before, word end).
 
     @classmethod
-    def start(cls, network: Network) -> "Search":
+    def start(cls, network: Network) -> Search:
         return cls(network, np.empty(0, _TOKEN), np.empty((0, 2), np.int32))
 
-    def advance(self, scores: Matrix) -> "Search":
+    def advance(self, scores: Matrix) -> Search:
         bonus = weighing.WEIGHTS.phone_bonus
         tokens, links = _advance(self.network.tables, self.tokens, len(self.links), scores, bonus)
         return Search(self.network, tokens, np.concatenate([self.links, links]))

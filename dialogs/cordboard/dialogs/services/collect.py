@@ -135,7 +135,7 @@ async def _agrees(party: Call, introduction: Prompt, question: str) -> bool:
         await party.say(introduction)  # Not listening yet, so an echo of the caller's "name" is no answer.
         if await party.ask([question, "Please say yes or no."], YesNo(), longest_s=2.5, type_ahead=False):
             return True
-    except (NoAnswer, HungUp):
+    except NoAnswer, HungUp:
         pass
     await _dismiss(party)
     return False

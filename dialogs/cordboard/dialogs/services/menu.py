@@ -26,7 +26,7 @@ class Option(BaseModel):
     transfer: str | None = None
     service: str | None = None
     prompt: str = ""
-    options: list["Option"] = Field([], max_length=10)
+    options: list[Option] = Field([], max_length=10)
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -11,8 +10,6 @@ from cordboard.engine.errors import CordboardError
 
 SAMPLES = Path(__file__).with_name("samples")
 DATABASE_VARIABLE = "CORDBOARD_SERVICES_DATABASE"
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Options(BaseModel):
@@ -25,7 +22,7 @@ class Options(BaseModel):
     directory: Path | None = None
 
 
-def checked(model: type[Model], table: Mapping[str, object], source: object) -> Model:
+def checked[Model: BaseModel](model: type[Model], table: Mapping[str, object], source: object) -> Model:
     try:
         return model.model_validate(table)
     except ValidationError as error:

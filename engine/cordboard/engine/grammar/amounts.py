@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Generic, TypeVar, overload
+from typing import overload
 
 from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.digits import DIGIT, PAIR, UNIT
@@ -73,18 +73,15 @@ def _number(width: int, places: int, signed: bool) -> Expression:
     return series(optional(_MINUS), whole) if signed else whole
 
 
-N = TypeVar("N", int, Decimal)
-
-
-class Number(Patterned[N], Generic[N]):
+class Number[N: (int, Decimal)](Patterned[N]):
     """An `int`, or with decimal `places` a `Decimal`. On the keypad, * is the decimal point."""
 
     @overload
-    def __init__(self: "Number[int]", minimum: int = ..., maximum: int = ...) -> None: ...
+    def __init__(self: Number[int], minimum: int = ..., maximum: int = ...) -> None: ...
 
     @overload
     def __init__(
-        self: "Number[Decimal]", minimum: float = ..., maximum: float = ..., *, places: int
+        self: Number[Decimal], minimum: float = ..., maximum: float = ..., *, places: int
     ) -> None: ...
 
     def __init__(self, minimum: float = 0, maximum: float = 999_999_999, *, places: int = 0) -> None:

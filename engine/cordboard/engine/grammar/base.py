@@ -2,14 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Generic, TypeVar
 
 from cordboard.engine.grammar.graph import WordGraph
 
-T_co = TypeVar("T_co", covariant=True)
 
-
-class Grammar(ABC, Generic[T_co]):
+class Grammar[T](ABC):
     """Answers by voice and by keypad, and their typed values.
 
     Only the graphs travel to a media worker. Values are worked out beside the dialog, from the N-best list,
@@ -30,11 +27,11 @@ class Grammar(ABC, Generic[T_co]):
         """Build the keypad form, without the finish key. It has no arcs when there is none."""
 
     @abstractmethod
-    def interpret(self, words: Sequence[str]) -> T_co | None:
+    def interpret(self, words: Sequence[str]) -> T | None:
         """Return the value of a path through `voice_graph`, or None where it breaks a constraint."""
 
     @abstractmethod
-    def interpret_keys(self, keys: str) -> T_co | None:
+    def interpret_keys(self, keys: str) -> T | None:
         """Return the value of `keys`, or None where they are not an answer."""
 
     def prior(self, words: Sequence[str]) -> float:

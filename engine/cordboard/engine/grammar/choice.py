@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from cordboard.engine.errors import CordboardError
 from cordboard.engine.grammar.base import Grammar
@@ -15,7 +15,6 @@ from cordboard.engine.grammar.text import LESSER_READING, readings, to_words
 MAX_PHRASES = 200_000
 MAX_PHRASE_CHARACTERS = 300
 
-T = TypeVar("T")
 _SAYABLE = re.compile("[A-Za-z0-9]")
 _ONLY_WORDS = re.compile("[A-Za-z ]+")
 _KEYS = re.compile("[0-9*#A-D]+")
@@ -30,7 +29,7 @@ class BadPhrase(CordboardError):
         return f"{self.phrase[:60]!r} {self.cause}"
 
 
-class Choice(Grammar[T]):
+class Choice[T](Grammar[T]):
     """Phrases, each its own value; or a mapping from each value to the phrases that mean it.
 
     In a mapping only the listed phrases are heard, and the first is read back. `weights` says how often a
@@ -48,7 +47,7 @@ class Choice(Grammar[T]):
 
     @overload
     def __init__(
-        self: "Choice[str]",
+        self: Choice[str],
         options: Iterable[str],
         *,
         weights: Mapping[str, float] | None = None,

@@ -24,13 +24,13 @@ class Garbage:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    items: tuple["Expression", ...]
+    items: tuple[Expression, ...]
     weight: float = 0.0  # A log probability.
 
 
 @dataclass(frozen=True, eq=False)
 class Either:
-    options: tuple["Expression", ...]
+    options: tuple[Expression, ...]
 
     @cached_property
     def _by_first_word(self) -> dict[str | None, list[int]]:
@@ -40,7 +40,7 @@ class Either:
                 places.setdefault(word, []).append(place)
         return places
 
-    def options_for(self, word: str | None) -> list["Expression"]:
+    def options_for(self, word: str | None) -> list[Expression]:
         """Return, in order, the options that may match when `word` comes next."""
         places = {*self._by_first_word.get(word, ()), *self._by_first_word.get(None, ())}
         return [self.options[place] for place in sorted(places)]
@@ -48,7 +48,7 @@ class Either:
 
 @dataclass(frozen=True, eq=False)
 class Repeat:
-    item: "Expression"
+    item: Expression
     minimum: int = 0
     maximum: int | None = None
 
@@ -58,7 +58,7 @@ class Rule:
     """A part that may refer to itself, so its body is set after it is made."""
 
     name: str
-    body: "Expression" = field(default=Either(()), repr=False)
+    body: Expression = field(default=Either(()), repr=False)
 
 
 Expression = Word | Tag | Garbage | Series | Either | Repeat | Rule

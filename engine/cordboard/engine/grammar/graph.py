@@ -42,7 +42,7 @@ class WordGraph:
         self.arcs.append(Arc(source, target, words[-1] if words else None, weight))
 
     @classmethod
-    def of_phrases(cls, phrases: Iterable[Sequence[str]]) -> "WordGraph":
+    def of_phrases(cls, phrases: Iterable[Sequence[str]]) -> WordGraph:
         graph = cls()
         for words in phrases:
             graph.add_path(START, END, words)

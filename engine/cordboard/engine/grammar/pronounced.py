@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from cordboard.engine.errors import CordboardError
-from cordboard.engine.grammar.base import Grammar, T_co
+from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.graph import WordGraph
 from cordboard.engine.grammar.text import readings, to_words
 from cordboard.engine.lexicon import parse_phones, pronounce
@@ -16,14 +16,14 @@ from cordboard.engine.phones import Pronunciation
 _MAX_RESPELLED = 4  # Pronunciations taken from one respelling.
 
 
-class Pronounced(Grammar[T_co]):
+class Pronounced[T](Grammar[T]):
     """A grammar with some words said as given: in ARPAbet between slashes, or spelled as they sound.
 
     `Pronounced(streets, {"Houston": ["/HH AW S T AH N/", "Houston"], "Nguyen": "win"})`. The ways given
     replace the lexicon's; list the word itself to keep those too.
     """
 
-    def __init__(self, grammar: Grammar[T_co], pronunciations: Mapping[str, str | Iterable[str]]) -> None:
+    def __init__(self, grammar: Grammar[T], pronunciations: Mapping[str, str | Iterable[str]]) -> None:
         self.grammar = grammar
         self._ways: dict[str, list[str]] = {}
         for written, given in pronunciations.items():
@@ -45,10 +45,10 @@ class Pronounced(Grammar[T_co]):
     def key_graph(self) -> WordGraph:
         return self.grammar.key_graph()
 
-    def interpret(self, words: Sequence[str]) -> T_co | None:
+    def interpret(self, words: Sequence[str]) -> T | None:
         return self.grammar.interpret(words)
 
-    def interpret_keys(self, keys: str) -> T_co | None:
+    def interpret_keys(self, keys: str) -> T | None:
         return self.grammar.interpret_keys(keys)
 
     def prior(self, words: Sequence[str]) -> float:

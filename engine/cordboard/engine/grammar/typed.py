@@ -1,6 +1,6 @@
 """Understands typed text as the recognizer would understand it said."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from cordboard.engine.grammar.base import Grammar
 from cordboard.engine.grammar.graph import END
@@ -8,18 +8,17 @@ from cordboard.engine.grammar.numerals import one_by_one
 from cordboard.engine.grammar.paths import Walker
 from cordboard.engine.grammar.text import tokens
 
-T = TypeVar("T")
 _Path = tuple[tuple[str, ...], frozenset[int]]  # Words, and the states that they lead to.
 _KEPT_READINGS = 20
 _PAUSES = ("um", "uh")
 
 
-class Understood(NamedTuple, Generic[T]):
+class Understood[T](NamedTuple):
     value: T
     words: tuple[str, ...]
 
 
-def understand(grammar: Grammar[T], text: str) -> Understood[T] | None:
+def understand[T](grammar: Grammar[T], text: str) -> Understood[T] | None:
     """Find the longest answer inside `text`. Digits and capitals may also be read one by one."""
     walker = Walker(grammar.voice_graph())
     written = tokens(text)

@@ -102,7 +102,7 @@ class Circuit:
         if not self.channel.secret:
             self._mark(MarkKind.KEY, key)
 
-    def bridge(self, other: "Circuit | None") -> None:
+    def bridge(self, other: Circuit | None) -> None:
         for circuit in (self, other):
             if circuit and circuit._partner:
                 circuit._partner._join(None)
@@ -119,7 +119,7 @@ class Circuit:
             self.tap.close()
         return self.connection.close()
 
-    def _join(self, partner: "Circuit | None") -> None:
+    def _join(self, partner: Circuit | None) -> None:
         self._partner = partner
         self._update_pause()
 

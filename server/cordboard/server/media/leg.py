@@ -36,7 +36,7 @@ class MediaLeg(abc.ABC):
     def disconnect(self) -> None:
         """Tell the party that the call is over, without waiting for its answer. Called at most once."""
 
-    def adopt(self, leg: "MediaLeg") -> None:
+    def adopt(self, leg: MediaLeg) -> None:
         """Take on a leg that `dial` has reached. It ends with this one."""
         self.second_legs.append(leg)
         if self.on_second_leg:

@@ -6,13 +6,9 @@ import queue
 import socket
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-Sent = TypeVar("Sent")
-Received = TypeVar("Received")
 
 
-class Link(Generic[Sent, Received]):
+class Link[Sent, Received]:
     """Threads do the waiting. They stream each pickle, so a large one gives up the GIL every 64 kB.
 
     `deliver` is called on the reading thread, last of all with None, when the other side has gone.

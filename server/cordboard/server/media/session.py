@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class MediaSession:
     """Made by `MediaPool.open`. Whoever opened it must `close` it, also after `on_failure`."""
 
-    def __init__(self, worker: "WorkerProcess", number: int) -> None:
+    def __init__(self, worker: WorkerProcess, number: int) -> None:
         self.worker = worker
         self.port = 0  # RTP's; RTCP's is the next.
         self.failure: str | None = None  # Such as a media timeout, or the worker's death.
@@ -71,7 +71,7 @@ class MediaSession:
         """Give a key from SIP INFO or a data channel. If it also comes in the media, it counts once."""
         self._send(Press(key))
 
-    def bridge(self, other: "MediaSession | None") -> None:
+    def bridge(self, other: MediaSession | None) -> None:
         """Let two parties hear each other, until either is closed or None is given."""
         if other and other.worker is not self.worker:
             raise ValueError("only a session that was opened near this one can be bridged with it")

@@ -11,7 +11,7 @@ _PROFILES = {
 
 
 class Srtp:
-    def __init__(self, keys: SrtpKeys, earlier: "Srtp | None" = None) -> None:
+    def __init__(self, keys: SrtpKeys, earlier: Srtp | None = None) -> None:
         """A direction whose key is unchanged keeps its context, and with it the count of sequence wraps."""
         self.keys = keys
         same_suite = earlier if earlier and earlier.keys.suite == keys.suite else None

@@ -27,7 +27,7 @@ class Child:
         return self._process.pid
 
     @classmethod
-    async def start(cls, module: str) -> "Child":
+    async def start(cls, module: str) -> Child:
         pipe = asyncio.subprocess.PIPE
         # In a group of its own, it is spared the Ctrl-C or the kill that is meant for ours.
         return cls(

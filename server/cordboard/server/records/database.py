@@ -21,7 +21,7 @@ def open_database(url: str) -> sa.Engine:
         return engine
     try:
         address = sa.make_url(url).set(drivername="postgresql+psycopg")
-    except (ValueError, sa.exc.ArgumentError):  # Their text could quote the password.
+    except ValueError, sa.exc.ArgumentError:  # Their text could quote the password.
         raise CordboardError(
             "records.url is not of the form postgresql://USER:PASSWORD@HOST:PORT/NAME"
         ) from None

@@ -40,7 +40,7 @@ class RecordsSettings(BaseModel):
     def file(self) -> Path | None:
         return None if "://" in self.url else Path(self.url)
 
-    def with_file_made(self) -> "RecordsSettings":
+    def with_file_made(self) -> RecordsSettings:
         """Create the SQLite file, for its owner's eyes only; where the default cannot be, a temporary one."""
         try:
             if self.file:

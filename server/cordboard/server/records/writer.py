@@ -112,7 +112,7 @@ class Writer:
     def _write(self, count: int) -> None:
         try:
             self._store.write(self._backlog.oldest(count))
-        except (sa.exc.DataError, sa.exc.IntegrityError):
+        except sa.exc.DataError, sa.exc.IntegrityError:
             if count > 1:  # Find the fact that the database will never take, and keep the rest.
                 self._write(count // 2)
                 self._write(count - count // 2)

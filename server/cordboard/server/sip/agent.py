@@ -229,5 +229,5 @@ def _caller(invite: Request) -> str:
     """Prefer the identity that the trunk vouches for (RFC 3325) to the one that the caller claims."""
     try:
         return Address.parse(invite.items("p-asserted-identity")[0]).uri.number
-    except (IndexError, ParseError):
+    except IndexError, ParseError:
         return invite.sender.uri.number

@@ -23,7 +23,7 @@ class Dialog:
     asked_for_sips: bool = False
 
     @classmethod
-    def answering(cls, invite: Request) -> "Dialog":
+    def answering(cls, invite: Request) -> Dialog:
         if not (target := invite.contact()) or not target.host:
             raise ParseError("no SIP address in Contact")
         return cls(
@@ -38,7 +38,7 @@ class Dialog:
             established=True,
         )
 
-    def established_by(self, response: Response) -> "Dialog":
+    def established_by(self, response: Response) -> Dialog:
         """Return the dialog that a response to our first INVITE makes; a forked INVITE makes several."""
         return replace(
             self,

@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from cordboard.server.sip.fields import ParseError, host_port, printable, quoted, split
 from cordboard.server.sip.message import (
@@ -26,7 +26,6 @@ from cordboard.server.sip.transport import Peer, Transports
 log = logging.getLogger(__name__)
 
 MOST_TRANSACTIONS = 50_000  # Requests within calls get as many again, so that a flood spares them.
-T = TypeVar("T")
 
 
 def now_ms() -> float:
@@ -44,7 +43,7 @@ class Refusal(Exception):
 class _Running:
     """A transaction, with its peer and its timer."""
 
-    def __init__(self, endpoint: "Endpoint", transaction: Transaction, peer: Peer) -> None:
+    def __init__(self, endpoint: Endpoint, transaction: Transaction, peer: Peer) -> None:
         self.peer = peer
         self.endpoint, self._transaction = endpoint, transaction
         self._timer: asyncio.TimerHandle | None = None
@@ -78,7 +77,7 @@ class _Running:
 class Served(_Running):
     """What lingers of a request that we answer. It is small, since it outlives the call."""
 
-    def __init__(self, endpoint: "Endpoint", request: Request, peer: Peer) -> None:
+    def __init__(self, endpoint: Endpoint, request: Request, peer: Peer) -> None:
         self.transaction = ServerTransaction(request.method, peer.reliable)
         super().__init__(endpoint, self.transaction, peer)
         self.key, self.invite_key = _server_key(request), _invite_key(request)
@@ -147,7 +146,7 @@ class Outgoing(_Running):
     """A request of ours. `final` is its first final response, or a 408 of our own making."""
 
     def __init__(
-        self, endpoint: "Endpoint", request: Request, peer: Peer, trace: Trace, on_news: "OnNews | None"
+        self, endpoint: Endpoint, request: Request, peer: Peer, trace: Trace, on_news: OnNews | None
     ) -> None:
         self.transaction = ClientTransaction(request, peer.reliable, now_ms())
         super().__init__(endpoint, self.transaction, peer)
@@ -217,7 +216,7 @@ class Endpoint:
             running.stop()
         await self.transports.close()
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def spawn[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         self.tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._reap)
         return task

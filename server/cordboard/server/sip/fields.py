@@ -87,7 +87,7 @@ class Uri:
     parameters: dict[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "Uri":
+    def parse(cls, text: str) -> Uri:
         if not (whole := _ANY_URI.fullmatch(text)):
             raise ParseError("bad URI")
         scheme = whole[1].lower()
@@ -115,7 +115,7 @@ class Address:
     parameters: dict[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         if found := _NAME_ADDRESS.fullmatch(text):
             name, uri, rest = found.groups()
         else:
@@ -135,7 +135,7 @@ class Via:
     parameters: dict[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "Via":
+    def parse(cls, text: str) -> Via:
         if not (found := _VIA.fullmatch(text)):
             raise ParseError("bad Via")
         transport, host, port, rest = found.groups("")

@@ -33,7 +33,7 @@ _SIGNAL = re.compile(rb"^[ \t]*+(?:signal[ \t]*+=[ \t]*+)?(1[0-5]|[0-9*#A-D])[ \
 class SipLeg(MediaLeg):
     def __init__(
         self,
-        agent: "Agent",
+        agent: Agent,
         talk: Conversation,
         media: MediaSession,
         caller: str,

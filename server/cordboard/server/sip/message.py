@@ -172,7 +172,7 @@ class Request(Message):
             copied["to"] = [f"{self.get('to')};tag={tag}"]
         return Response(_complete({**copied, **headers}, sdp), sdp, status, reason or REASONS[status])
 
-    def companion(self, method: str, to: str) -> "Request":
+    def companion(self, method: str, to: str) -> Request:
         """Build the CANCEL, or the ACK of a refusal, that shares this INVITE's branch (§9.1, §17.1.1.3)."""
         headers = {name: self.headers.get(name, []) for name in ("via", "route", "from", "call-id")}
         return make_request(method, self.uri, {**headers, "to": to, "cseq": f"{self.cseq[0]} {method}"})

@@ -125,7 +125,7 @@ class DialPlan:
             direct = TrunkSettings.model_validate(
                 {"host": uri.host, "port": uri.port, "transport": uri.transport or "udp"}
             )
-        except (ParseError, ValueError):
+        except ParseError, ValueError:
             raise CordboardError(f"destinations.{name}: {text!r} is not a number or a SIP address") from None
         for trunk in hosted:
             if trunk.domain == uri.host and uri.port in (None, trunk.settings.port):

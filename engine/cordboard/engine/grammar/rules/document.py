@@ -38,7 +38,7 @@ class Script(NamedTuple):
     """A tag's content, which the document's tag format may make a plain string."""
 
     text: str
-    document: "Document"
+    document: Document
     line: int
 
 

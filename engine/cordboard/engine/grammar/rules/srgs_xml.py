@@ -34,14 +34,14 @@ class Element:
     name: str
     attributes: dict[str, str]
     line: int
-    content: list["Element | Text"] = field(default_factory=list)
+    content: list[Element | Text] = field(default_factory=list)
 
     @property
     def text(self) -> str:
         return "".join(part.text for part in self.content if isinstance(part, Text))
 
     @property
-    def children(self) -> list["Element"]:
+    def children(self) -> list[Element]:
         return [part for part in self.content if isinstance(part, Element)]
 
 

@@ -10,10 +10,10 @@ from cordboard.engine.grammar.rules.document import RULE_END, Reference, Script,
 @dataclass(eq=False)
 class RuleMatch:
     reference: Reference
-    content: list["RuleMatch | Token | Script"] = field(default_factory=list)
+    content: list[RuleMatch | Token | Script] = field(default_factory=list)
 
     @classmethod
-    def of(cls, outputs: Iterable[object]) -> "RuleMatch":
+    def of(cls, outputs: Iterable[object]) -> RuleMatch:
         stack: list[RuleMatch] = []
         for output in outputs:
             if isinstance(output, Reference):
