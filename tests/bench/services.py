@@ -62,7 +62,10 @@ class World:
         self.phones = [it for it in strings if len(it) == 10 and Phone().interpret_keys(it)]
         zips = [it for it in strings if len(it) == 5]
         self.accounts = {with_check_digit(it): rng.choice(zips) for it in strings if len(it) == 7}
-        self.cards = {number: f"{rng.randrange(10_000):04}" for number in self.accounts}
+        pins = (f"{pin:04}" for pin in rng.sample(range(10_000), 10_000))
+        # Acts are read from the notes, where a number that holds the PIN is masked.
+        numbers = " ".join([*self.accounts, *self.phones])
+        self.cards = {number: next(pin for pin in pins if pin not in numbers) for number in self.accounts}
         listed = (SPEECH / "directory" / "directory.txt").read_text().splitlines()
         self.extensions = {name: str(10_000 + place) for place, name in enumerate(dict.fromkeys(listed))}
         tables = {
