@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+from unittest import mock
 
 import pytest
 import pytest_asyncio
@@ -67,10 +68,27 @@ async def test_calls_spread_over_the_workers_up_to_the_limit_and_second_legs_sta
 
 
 async def test_a_strained_worker_takes_no_new_call(pool):
-    pool.workers[0].load, pool.workers[1].load = Load(0.7, calls=100, young=80), Load(cpu=0.6, late=0.3)
+    for worker in pool.workers:
+        worker.load = Load(busy=0.6, late=0.3)
     with pytest.raises(Overloaded):
         await pool.open()
     await until(lambda: not any(worker.strained for worker in pool.workers))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "strained"),
+    [
+        ([Load(0.7, calls=100)] * 10, False),
+        ([Load(0.7, calls=100, young=80)] * 10, True),
+        ([Load(1.0, calls=100)] * 10 + [Load(0.6, calls=100)], True),
+    ],
+    ids=["room", "callers yet to speak", "one quiet second"],
+)
+async def test_room_is_judged_by_what_calls_will_cost(pool, seconds, strained):
+    worker = pool.workers[0]
+    worker._handle([(0, load) for load in seconds])
+    with mock.patch.object(worker, "sessions", dict.fromkeys(range(100))):
+        assert worker.strained is strained
 
 
 async def test_an_address_that_cannot_be_bound_is_refused_with_its_cause(pool):

@@ -163,7 +163,7 @@ class Failed:
 class Load:
     """A worker's last second; the first one says that it is ready."""
 
-    cpu: float = 0.0  # The share of a core that it used.
+    busy: float = 0.0  # The share of the time that its work took.
     late: float = 0.0  # The share of its ticks whose packets left over 20 ms after their time.
     calls: int = 0
     young: int = 0  # Of those, the ones that have hardly begun.

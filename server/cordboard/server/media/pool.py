@@ -21,8 +21,8 @@ __all__ = ["MediaPool", "MediaSession", "Overloaded"]
 
 log = logging.getLogger(__name__)
 
-FULL_CPU = 0.9  # The rest of the core is for the moments when many callers speak at once.
-YOUNG_GROWTH = 0.5  # By how much a call's cost grows once its caller speaks.
+FULL = 0.9  # Of a core. The rest is for the moments when many callers speak at once.
+YOUNG_COST = 0.6  # Of a call whose caller has not yet spoken, against the usual.
 FEW_CALLS = 50  # The load of fewer says little about the cost of one more.
 SILENT_S = 30  # A worker reports every second; after this long without a report it is stuck.
 RESTART_PAUSE_S = 2
@@ -37,6 +37,7 @@ class WorkerProcess:
         self.sessions: dict[int, MediaSession] = {}
         self.load = Load()
         self.ready = False
+        self._call_cost = 0.0  # In cores.
         self._loop = asyncio.get_running_loop()
         self._started: asyncio.Future[str | None] = self._loop.create_future()
         self._gone = asyncio.Event()
@@ -58,11 +59,8 @@ class WorkerProcess:
 
     @property
     def strained(self) -> bool:
-        """Late ticks count only when the load is ours: refusing calls cannot cure a busy neighbour."""
-        load = self.load
-        newer = max(0, len(self.sessions) - load.calls)
-        coming = (newer + YOUNG_GROWTH * (load.young + newer)) / max(load.calls, FEW_CALLS)
-        return load.cpu * (1 + coming) > FULL_CPU or (load.late > 0.1 and load.cpu > FULL_CPU / 2)
+        late = self.load.late > 0.1 and self.load.busy > FULL / 2
+        return late or len(self.sessions) * self._call_cost >= FULL
 
     async def started(self) -> None:
         if failure := await asyncio.shield(self._started):
@@ -124,6 +122,9 @@ class WorkerProcess:
 
     def _hear_load(self, load: Load) -> None:
         self.load = load
+        cost = load.busy / max(load.calls - (1 - YOUNG_COST) * load.young, FEW_CALLS)
+        # It falls slowly, or each quiet second would let in a crowd.
+        self._call_cost += (cost - self._call_cost) * (0.4 if cost > self._call_cost else 0.15)
         if not self._started.done():
             self.ready = True
             self._started.set_result(None)

@@ -49,8 +49,8 @@ class Worker:
         self._kept: dict[int | None, Any] = {None: None}
         self._ticks = 0
 
-    def load(self, cpu: float, late: float) -> Load:
-        return Load(cpu, late, len(self._circuits), sum(each.young for each in self._circuits.values()))
+    def load(self, busy: float, late: float) -> Load:
+        return Load(busy, late, len(self._circuits), sum(each.young for each in self._circuits.values()))
 
     def send(self) -> None:
         for circuit in self._circuits.values():
@@ -156,10 +156,11 @@ def serve(
     link.send([(0, Load())])
     pacer = Pacer(time.monotonic())
     while True:
-        began_s, cpu_s, late = time.monotonic(), time.process_time(), 0
+        began_s, cpu_s, idle_s, late = time.monotonic(), time.process_time(), 0.0, 0
         for _ in range(TICKS_A_SECOND):
             if (wait_s := pacer.due_s - time.monotonic()) > 0:
                 time.sleep(wait_s)
+                idle_s += wait_s
             worker.send()
             late += time.monotonic() - pacer.due_s > TICK_S
             for _ in range(min(len(inbox), MOST_REQUESTS_A_TICK)):
@@ -172,8 +173,10 @@ def serve(
                 worker.reports = []
             if skipped := pacer.advance(time.monotonic()):
                 worker.skip(skipped)
-        cpu = (time.process_time() - cpu_s) / (time.monotonic() - began_s)
-        worker.reports.append((0, worker.load(cpu, late / TICKS_A_SECOND)))
+        # Waiting for a shared core counts, within reason: refusing calls cannot cure a busy neighbour.
+        elapsed_s = time.monotonic() - began_s
+        busy_s = min(elapsed_s - idle_s, 1.5 * (time.process_time() - cpu_s))
+        worker.reports.append((0, worker.load(busy_s / elapsed_s, late / TICKS_A_SECOND)))
 
 
 def main() -> None:

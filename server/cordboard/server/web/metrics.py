@@ -61,6 +61,6 @@ class Metrics(Collector):
         )
         late = GaugeMetricFamily("cordboard_worker_late_ratio", "Its share of late ticks.", labels=["worker"])
         for number, worker in enumerate(self._pool.workers):
-            cpu.add_metric([str(number)], worker.load.cpu)
+            cpu.add_metric([str(number)], worker.load.busy)
             late.add_metric([str(number)], worker.load.late)
         yield from (cpu, late)
