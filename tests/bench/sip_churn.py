@@ -44,6 +44,7 @@ async def census(call: Call) -> None:
 LINGER_S = 36  # Transactions are remembered for 32 s, in case of duplicates.
 MUST_NOT_GROW = ("tasks", "legs", "transactions", "control_sockets", "worker_sockets")
 MOST_BLOCKS_A_CALL = 1  # A leaked leg is hundreds; caches that fill once are allowed a few thousand in all.
+MOST_WORKER_MB = 20  # For a higher peak of calls at once.
 
 
 def place(server, dialog, calls, rate, loss=0):
@@ -102,6 +103,7 @@ def main():
     print(*complaints[:5], sep="\n")
     leaked = any(after[name] > before[name] for name in MUST_NOT_GROW)
     grown = after["python_blocks"] - before["python_blocks"] > 3000 + MOST_BLOCKS_A_CALL * args.calls
+    grown |= after["worker_mb"] > before["worker_mb"] + MOST_WORKER_MB
     return 1 if failed or leaked or grown else 0
 
 

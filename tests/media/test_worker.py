@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import socket
+import weakref
 
 import numpy as np
 import pylibsrtp
@@ -421,3 +422,13 @@ def test_a_secret_and_what_was_typed_ahead_of_it_stay_out_of_the_tap(rig, secret
         *(b.first_frame for b in blocks),
         240,
     ]
+
+
+def test_an_ended_call_is_freed_without_the_cycle_collector(make_rig):
+    rig = make_rig()
+    rig.open()
+    rig.listen()
+    rig.tick(5)
+    channel = weakref.ref(rig.worker._circuits[1].channel)
+    rig.close()
+    assert channel() is None

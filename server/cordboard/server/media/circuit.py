@@ -117,7 +117,10 @@ class Circuit:
         self.bridge(None)
         if self.tap:
             self.tap.close()
-        return self.connection.close()
+        stats = self.connection.close()
+        # These two refer back to us. Left to the cycle collector, hundreds of ended calls would pile up.
+        del self.connection, self._jitter
+        return stats
 
     def _join(self, partner: Circuit | None) -> None:
         self._partner = partner
