@@ -35,9 +35,12 @@ class Augmenter:
             [line.car_noise(size, rng) for _ in range(20)],
             [line.coloured_noise(size, rng.uniform(-6, 1), rng) for _ in range(30)],
         ]
+        # Most of their power is rumble that the line cuts away. Filtered first, they bury far more speech.
+        for kind in self._noises[2:]:
+            kind += [line.band_pass(noise) for noise in kind]
 
     def noise(self) -> Samples:
-        kind = self._noises[self._rng.choice(4, p=(0.25, 0.35, 0.15, 0.25))]
+        kind = self._noises[self._rng.choice(4, p=(0.22, 0.36, 0.22, 0.2))]
         return kind[self._rng.integers(len(kind))]
 
     def call_audio(self, audio: Samples, warp: float = 0.1) -> Samples:
@@ -50,7 +53,7 @@ class Augmenter:
             room = line.room_response(rng.uniform(100, 600), rng.uniform(2, 18), rng)
             audio = signal.fftconvolve(audio, room)[: audio.size]
         if rng.random() < 0.6:
-            audio = line.add_noise(audio, self.noise(), rng.triangular(2, 12, 38), rng)
+            audio = line.add_noise(audio, self.noise(), rng.triangular(1, 11, 38), rng)
         if rng.random() < 0.6:
             audio = line.equalize(audio, rng.normal(0, 4, 7) + rng.normal(0, 5) * np.linspace(-1, 1, 7))
         if rng.random() < 0.8:

@@ -27,7 +27,7 @@ ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
 UPDATE_STEPS = BATCH_STEPS * (8 if ON_GPU else 2)
 WARM_UP_UPDATES = 100
-SAVES = 10
+SAVE_EVERY_MINUTES = 8
 
 
 class _Batches(IterableDataset):
@@ -179,7 +179,8 @@ def main() -> None:
             hours = updates * UPDATE_STEPS / 25 / 3600
             print(f"{done:.0%}: {hours:.1f} hours heard, loss {np.mean(recent):.3f} a phone", flush=True)
             recent = []
-        if int(SAVES * done) > int(SAVES * before) or stopping:
+        saves = args.minutes / SAVE_EVERY_MINUTES
+        if int(saves * done) > int(saves * before) or done >= 1 or stopping:
             save()
 
 

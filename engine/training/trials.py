@@ -28,6 +28,7 @@ KINDS = {
     "long list": (10, 0.3),
     "spotting": (26, 0.3),
     "string": (14, 1.0),
+    "sentence": (9, 1.0),
     "digits": (10, 2.0),
     "noise": (4, 1.0),
 }
@@ -70,6 +71,25 @@ class _Sounds(Grammar[tuple[int, ...]]):
         return None
 
 
+class _Slots(_Sounds):
+    """One phrase of each slot in turn. An empty phrase lets its slot be left out."""
+
+    def __init__(self, slots: list[set[str]]) -> None:
+        self._slots = slots
+
+    @property
+    def identity(self) -> object:
+        return tuple(tuple(sorted(slot)) for slot in self._slots)
+
+    def voice_graph(self) -> WordGraph:
+        graph = WordGraph()
+        states = [START, *(graph.add_state() for _ in self._slots[1:]), END]
+        for (source, target), slot in zip(itertools.pairwise(states), self._slots, strict=True):
+            for phrase in sorted(slot):
+                graph.add_path(source, target, phrase.split())
+        return graph
+
+
 @dataclass(frozen=True)
 class Trial:
     kind: str
@@ -94,6 +114,7 @@ class Trials:
         self._cuts = [clip for clip in kinds["cut"] if clip.seconds > 0.4]
         self._phrases = [clip for clip in self._cuts if " " in clip.text]
         self._brief = [clip for clip in self._sentences if len(clip.text.split()) <= 7]
+        self._orders = [clip for clip in self._sentences if 4 <= len(clip.text.split()) <= 18]
         self._augmenter = Augmenter(self._sentences, kinds["noise"], rng)
         for clip in self._cuts + self._words:
             if " " not in clip.text and len(sound(clip.text)) <= 5:
@@ -181,6 +202,8 @@ class Trials:
             return self._spotted(clip, _Sounds([*phrases, self._one(self._names).text]))
         if kind == "string":
             return self._string()
+        if kind == "sentence":
+            return self._sentence()
         clip = self._one(self._digits) if kind == "digits" and rng.random() < 0.7 else self._lone()
         if rng.random() < 0.15:
             clip = self._one([c for c in self._some(self._sentences, 60) if c.seconds < 5])
@@ -194,6 +217,23 @@ class Trials:
         grammar = YesNo() if kind == "yes-no" else Digits(length)
         meant = understand(grammar, clip.text)
         return clip.audio, grammar, clip.text, (meant[0],) if meant else ()
+
+    def _sentence(self) -> tuple[Samples, Grammar[object], str, tuple]:
+        """A sentence as a grammar, with choices for its longer words. At times another one is said."""
+        rng, (clip, other) = self._rng, self._some(self._orders, 2)
+        slots = [{word} for word in clip.text.split()]
+        for place, (word,) in enumerate(list(slots)):
+            if len(sound(word)) >= 4 and rng.random() < 0.7:
+                slots[place] = {
+                    word,
+                    *self._some(self._keywords, 8),
+                    *[""] * (place > 1 and rng.random() < 0.5),
+                }
+        if rng.random() < 0.25:
+            slots.append({"", *self._some(self._keywords, 5)})
+        if rng.random() < 0.2 and other.text != clip.text:
+            return other.audio, _Slots(slots), other.text, ()
+        return clip.audio, _Slots(slots), clip.text, (sound(clip.text),)
 
     def _string(self) -> tuple[Samples, Grammar[object], str, tuple]:
         """Short words in a row under a loop grammar stand in for digits and letters, which are scarce."""

@@ -12,6 +12,7 @@ import csv
 import json
 import os
 import random
+import sqlite3
 import sys
 import tempfile
 import time
@@ -62,10 +63,7 @@ class World:
         self.phones = [it for it in strings if len(it) == 10 and Phone().interpret_keys(it)]
         zips = [it for it in strings if len(it) == 5]
         self.accounts = {with_check_digit(it): rng.choice(zips) for it in strings if len(it) == 7}
-        pins = (f"{pin:04}" for pin in rng.sample(range(10_000), 10_000))
-        # Acts are read from the notes, where a number that holds the PIN is masked.
-        numbers = " ".join([*self.accounts, *self.phones])
-        self.cards = {number: next(pin for pin in pins if pin not in numbers) for number in self.accounts}
+        self.cards = {number: f"{rng.randrange(10_000):04}" for number in self.accounts}
         listed = (SPEECH / "directory" / "directory.txt").read_text().splitlines()
         self.extensions = {name: str(10_000 + place) for place, name in enumerate(dict.fromkeys(listed))}
         tables = {
@@ -78,6 +76,14 @@ class World:
                 csv.writer(file).writerows(rows)
         options = {name: name for name in tables} | {"database": f"sqlite:///{folder}/services.db"}
         self.services = load_services(options, folder)
+        self._database, self._last_bill = sqlite3.connect(folder / "services.db"), 0
+
+    def new_bills(self):
+        """Read the records themselves: a call's notes mask any number that holds a likely PIN."""
+        query = "SELECT id, kind, called, billed_to FROM service_billing WHERE id > ? ORDER BY id"
+        rows = self._database.execute(query, [self._last_bill]).fetchall()
+        self._last_bill = rows[-1][0] if rows else self._last_bill
+        return [("billing", *row[1:]) for row in rows]
 
 
 class Person:
@@ -229,7 +235,6 @@ _ACTS = {
     "dial": ["destination"],
     "transfer": ["destination"],
     "bridge": [],
-    "billing": ["kind", "called", "billed_to"],
     "feature": ["feature", "active", "number"],
 }
 
@@ -244,6 +249,7 @@ def place_call(world, service, seed):
         caller.finish()
     acts = [(kind, *(note[name] for name in _ACTS[kind])) for kind in _ACTS for note in caller.notes(kind)]
     acts = [act for act in acts if act != ("transfer", "operator")]
+    acts += world.new_bills() if service == "collect" else []
     verdict = "wrong" if set(acts) - set(wanted) else "failed" if set(wanted) - set(acts) else "completed"
     return verdict, caller.now_ms / 1000, [f"wanted {wanted}, got {acts}", *caller.transcript]
 
