@@ -103,7 +103,7 @@ def report(turns: list[tuple[Trial, Heard]]) -> None:
     for kind in sorted(set(kinds)):
         answers, others = valid & (kinds == kind), ~valid & (kinds == kind)
         cells = (
-            f"{100 * np.mean(~(right & (fits >= at))[answers]):6.1f}/"
+            f"{100 * np.sum(~(right & (fits >= at))[answers]) / max(1, answers.sum()):6.1f}/"
             f"{100 * np.sum(fits[others] > at) / max(1, others.sum()):4.1f}"
             for at in thresholds
         )
