@@ -34,14 +34,14 @@ class Archive:
 
     def calls(self, wanted: CallFilter, before: str | None, limit: int) -> list[CallSummary]:
         """Return the newest calls, or those that began before the call with the id `before`."""
-        query = _newest(wanted).limit(limit)
+        query = _newest(wanted, self.engine.dialect).limit(limit)
         if before:
             marks = self.rows(sa.select(calls.c.started_at, calls.c.id).where(calls.c.id == before))
             query = query.where(_before(marks[0]) if marks else sa.false())
         return [CallSummary(**row) for row in self.rows(query)]
 
     def call_pages(self, wanted: CallFilter) -> Iterator[Sequence[sa.RowMapping]]:
-        query = following = _newest(wanted).limit(PAGE_ROWS)
+        query = following = _newest(wanted, self.engine.dialect).limit(PAGE_ROWS)
         while page := self.rows(following):
             yield page
             following = query.where(_before(page[-1]))
@@ -145,12 +145,14 @@ class Archive:
             return connection.execute(update).rowcount > 0
 
 
-def _newest(wanted: CallFilter) -> sa.Select[Any]:
+def _newest(wanted: CallFilter, dialect: sa.Dialect) -> sa.Select[Any]:
     query = calls.select().order_by(calls.c.started_at.desc(), calls.c.id.desc())
     if wanted.dialog:
         query = query.where(calls.c.dialog == wanted.dialog)
     if text := (wanted.search or "").strip():
-        parties = (calls.c.caller + "\n" + calls.c.dialled).icontains(text, autoescape=True)
+        # SQLite ignores case anyway, and lowering every row would add half to the time.
+        holds = sa.Column.contains if dialect.name == "sqlite" else sa.Column.icontains
+        parties = holds(calls.c.caller, text, autoescape=True) | holds(calls.c.dialled, text, autoescape=True)
         is_id = re.fullmatch("[0-9a-f]+", text)
         query = query.where(parties | calls.c.id.between(text, f"{text}g") if is_id else parties)
     if wanted.troubled:
