@@ -19,6 +19,22 @@ def trim(audio: Samples, depth_db: float) -> Samples:
     return rows[loud[0] : loud[-1] + 1].ravel()
 
 
+def _street(size: int, rng: Generator) -> Samples:
+    """Sounds of different colours that come and go, and a clatter."""
+    seconds, noise = np.arange(size) / RATE_HZ, np.zeros(size)
+    for _ in range(3):
+        source = line.equalize(line.coloured_noise(size, rng.uniform(-6, 0), rng), rng.normal(0, 7, 12))
+        moments = np.cumsum(rng.exponential(rng.uniform(0.1, 1.5), 400))
+        noise += line.at_level(source, -26) * 10 ** (np.interp(seconds, moments, rng.normal(0, 5, 400)) / 20)
+    ringing = np.arange(RATE_HZ // 4) / RATE_HZ
+    for start in rng.integers(size - ringing.size, size=rng.integers(60)):
+        tones = np.sin(2 * np.pi * rng.uniform(300, 3900, (rng.integers(2, 12), 1)) * ringing).mean(0)
+        noise[start : start + ringing.size] += (
+            rng.exponential(0.5) * tones * np.exp(-ringing / rng.uniform(0.003, 0.05))
+        )
+    return noise.astype(np.float32)
+
+
 class Augmenter:
     def __init__(self, speech: list[Clip], noise: list[Clip], rng: Generator) -> None:
         self._rng = rng
@@ -29,18 +45,20 @@ class Augmenter:
             return np.resize(np.concatenate([line.at_level(a, rng.uniform(-30, -24)) for a in clips]), size)
 
         crowds = [sum(talker() for _ in range(rng.integers(3, 12))) for _ in range(60)]
+        self._talkers = [talker() for _ in range(60)]
         self._noises = [
-            [clip.audio for clip in noise if np.abs(clip.pcm).mean() > 300],
+            [clip.audio for clip in noise if np.abs(clip.pcm[::10]).mean() > 300],
             [signal.fftconvolve(crowd, line.room_response(600, -3, rng), "same") for crowd in crowds],
             [line.car_noise(size, rng) for _ in range(20)],
             [line.coloured_noise(size, rng.uniform(-6, 1), rng) for _ in range(30)],
+            [_street(size, rng) for _ in range(40)],
         ]
         # Most of their power is rumble that the line cuts away. Filtered first, they bury far more speech.
         for kind in self._noises[2:]:
             kind += [line.band_pass(noise) for noise in kind]
 
     def noise(self) -> Samples:
-        kind = self._noises[self._rng.choice(4, p=(0.22, 0.36, 0.22, 0.2))]
+        kind = self._noises[self._rng.choice(5, p=(0.24, 0.32, 0.18, 0.12, 0.14))]
         return kind[self._rng.integers(len(kind))]
 
     def call_audio(self, audio: Samples, warp: float = 0.1) -> Samples:
@@ -52,15 +70,18 @@ class Augmenter:
         if rng.random() < 0.2:
             room = line.room_response(rng.uniform(100, 600), rng.uniform(2, 18), rng)
             audio = signal.fftconvolve(audio, room)[: audio.size]
-        if rng.random() < 0.6:
-            audio = line.add_noise(audio, self.noise(), rng.triangular(1, 11, 38), rng)
+        if rng.random() < 0.08:  # Someone across the room, or what is left of a prompt's echo.
+            audio = line.add_noise(audio, self._talkers[rng.integers(60)], rng.uniform(14, 30), rng)
+        for chance, least_db in ((0.62, -1), (0.15, 6)):
+            if rng.random() < chance:
+                audio = line.add_noise(audio, self.noise(), rng.triangular(least_db, 10, 38), rng)
         if rng.random() < 0.6:
             audio = line.equalize(audio, rng.normal(0, 4, 7) + rng.normal(0, 5) * np.linspace(-1, 1, 7))
         if rng.random() < 0.8:
             low_hz, high_hz = rng.choice([150, 200, 300, 300, 300, 400]), rng.choice([3000, 3400, 3400, 3700])
             audio = line.band_pass(audio, low_hz, high_hz, rng.choice([2, 4, 6, 8]))
         audio = line.at_level(audio, rng.uniform(-45, -10))
-        audio = line.through_codec(audio, rng.choice(line.CODECS, p=(0.75, 0.13, 0.08, 0.04)))
+        audio = line.through_codec(audio, rng.choice(line.CODECS, p=(0.77, 0.13, 0.085, 0.015)))
         if rng.random() < 0.1:
             audio = line.lose_packets(audio, rng.uniform(0.01, 0.08), rng, conceal=rng.random() < 0.7)
         return audio
@@ -72,7 +93,13 @@ class Augmenter:
         part, row = np.modf(np.arange(0, len(features) - 1, tempo, dtype=np.float32)[:, None])
         row = row.ravel().astype(int).clip(max=len(features) - 2)
         features = features[row] + part * (features[row + 1] - features[row])
-        if rng.random() < 0.4:
-            low = rng.integers(BANDS)
-            features[:, low : low + rng.integers(1, 7)] = features.mean()
+        if rng.random() < 0.5:  # Another mouth: each formant moves by itself.
+            shifts = np.interp(
+                np.arange(BANDS), np.linspace(0, BANDS, 5), rng.normal(0, 1, 5) * [0, 1, 1, 1, 0]
+            )
+            part, band = np.modf((np.arange(BANDS) + shifts).clip(0, BANDS - 1.001).astype(np.float32))
+            below, above = (features[:, band.astype(int) + side] for side in (0, 1))
+            features = below + part * (above - below)
+        for low in rng.integers(BANDS, size=rng.choice(3, p=(0.5, 0.3, 0.2))):
+            features[:, low : low + rng.integers(1, 8)] = features.mean()
         return features

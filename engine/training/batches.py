@@ -20,16 +20,16 @@ BATCH_STEPS = 40 * TILE_STEPS  # 51 s.
 # How often an utterance of each kind is drawn. Sentences are long, so they still make most of the audio.
 DRAWS = {
     "sentence": 22,
-    "untranscribed": 12,
-    "word": 3,
-    "digit": 5,
-    "string": 2,
+    "untranscribed": 20,
+    "word": 6,
+    "digit": 6,
+    "string": 3,
     "cut": 44,
-    "piper": 7,
-    "kokoro": 2,
+    "piper": 3,
+    "kokoro": 3,
     "noise": 2,
 }
-_MOST_OF_A_WORD = 850
+_MOST_OF_A_WORD = 1500
 # Words said alone are slower than cut ones, and few. If tempo told them apart, any slow word would be heard
 # as one of the few.
 _TEMPOS = {"cut": (0.62, 1.1), "word": (0.9, 1.4), "digit": (0.8, 1.4)}
@@ -57,7 +57,7 @@ class Batch:
 
 def pack(utterances: list[Utterance], steps: int) -> Batch:
     """Lay out (features, labels, block length in steps) so that no utterance attends to another."""
-    features = np.full((steps * HOPS_PER_STEP + EXTRA_HOPS, BANDS), SILENT, np.float32)
+    features = np.full((steps * HOPS_PER_STEP + EXTRA_HOPS, BANDS), SILENT, np.float16)
     spans = np.arange(steps) + np.array([[0], [1]])
     batch, at = Batch(torch.from_numpy(features), torch.from_numpy(spans), [], [], []), 0
     for rows, said, block in utterances:

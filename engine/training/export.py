@@ -18,7 +18,7 @@ from cordboard.engine.acoustic import CONTEXT_SAMPLES, STEP_SAMPLES
 from cordboard.engine.audio import read_audio
 from cordboard.engine.features import BANDS, log_mel, mel_power
 from cordboard.engine.inference import MODELS
-from cordboard.engine.model_shape import EXTRA_HOPS, FRAMES_PER_STEP, HEAD_WIDTH, HEADS, HOPS_PER_STEP
+from cordboard.engine.model_shape import EXTRA_HOPS, HEAD_WIDTH, HEADS, HOPS_PER_STEP
 from training.network import AcousticModel, from_weights
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -27,7 +27,7 @@ REFERENCE_STEPS, REFERENCE_BLOCK_STEPS = 3200, 25
 
 
 def export(model: AcousticModel, path: Path) -> None:
-    layers = range(len(FRAMES_PER_STEP))
+    layers = range(len(model.layers))
     example = (
         torch.zeros(8 * HOPS_PER_STEP + EXTRA_HOPS, BANDS),
         *(torch.zeros(2, HEADS, 6, HEAD_WIDTH) for _ in layers),

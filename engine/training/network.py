@@ -1,7 +1,7 @@
 """The acoustic model: Whisper's encoder with banded attention, relative positions and a CTC head."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -10,34 +10,36 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cordboard.engine.features import BANDS, SILENT
-from cordboard.engine.model_shape import (
-    BLOCK_STEPS,
-    FRAMES_PER_STEP,
-    HEAD_WIDTH,
-    LEFT_STEPS,
-    RIGHT_STEPS,
-    WIDTH,
-)
+from cordboard.engine.model_shape import BLOCK_STEPS, HEAD_WIDTH, LEFT_STEPS, RIGHT_STEPS
 from cordboard.engine.phones import UNITS
 
 TILE_STEPS = 32  # Training attends tile by tile, so that its cost is linear in the length.
 _HIDDEN = -1e4
-# Width, and frames per step in each layer. Tiny is what ships; the others can only teach it.
-SHAPES = {
-    "tiny": (WIDTH, FRAMES_PER_STEP),
-    "base": (512, (2,) * 3 + (1,) * 3),
-    "small": (768, (2,) * 4 + (1,) * 8),
+_STEM_RATE = 2  # The frames that the convolutions give for each step.
+
+
+class Shape(NamedTuple):
+    width: int
+    inner: int  # The width inside each layer's perceptron.
+    rates: tuple[int, ...]  # Frames per step in each layer.
+
+
+WHISPERS = {
+    "tiny": Shape(384, 1536, (2, 2, 1, 1)),
+    "base": Shape(512, 2048, (2,) * 3 + (1,) * 3),
+    "small": Shape(768, 3072, (2,) * 4 + (1,) * 8),
 }
 
 
 class Layer(nn.Module):
-    def __init__(self, width: int, frames_per_step: int) -> None:
+    def __init__(self, width: int, inner: int, frames_per_step: int) -> None:
         super().__init__()
         self.rate, self.heads = frames_per_step, width // HEAD_WIDTH
         self.left, self.right = LEFT_STEPS * self.rate, RIGHT_STEPS * self.rate
         self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.up, self.down = nn.Linear(width, inner), nn.Linear(inner, width)
+        self.dropout = nn.Dropout(0.0)
         self.position_bias = nn.Parameter(torch.zeros(self.heads, self.left + 1 + self.right))
 
     def project(self, x: Tensor) -> Tensor:
@@ -50,8 +52,8 @@ class Layer(nn.Module):
         return table[:, (offsets + self.left + 1).clamp(0, table.shape[1] - 1)]
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
-        x = x + self.out(attended.transpose(0, 1).reshape(-1, self.heads * HEAD_WIDTH))
-        return x + self.down(functional.gelu(self.up(self.mlp_norm(x))))
+        x = x + self.dropout(self.out(attended.transpose(0, 1).reshape(-1, self.heads * HEAD_WIDTH)))
+        return x + self.dropout(self.down(functional.gelu(self.up(self.mlp_norm(x)))))
 
     def forward(self, x: Tensor, spans: Tensor) -> Tensor:
         tile = TILE_STEPS * self.rate
@@ -81,13 +83,13 @@ class Layer(nn.Module):
 
 
 class AcousticModel(nn.Module):
-    def __init__(self, width: int, rates: Sequence[int]) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.width, self.rates = width, rates
+        self.shape, self.width = shape, (width := shape.width)
         # Convolutions are written as matrix products, which int8 runtimes do best.
         self.conv1, self.conv2 = nn.Linear(3 * BANDS, width), nn.Linear(3 * width, width)
         self.offset = nn.Parameter(torch.zeros(width))
-        self.layers = nn.ModuleList(Layer(width, rate) for rate in rates)
+        self.layers = nn.ModuleList(Layer(width, shape.inner, rate) for rate in shape.rates)
         self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, UNITS)
 
     def stem(self, features: Tensor) -> Tensor:
@@ -97,7 +99,7 @@ class AcousticModel(nn.Module):
         return functional.gelu(self.conv2(x)).float() + self.offset
 
     def pooled(self, x: Tensor, index: int) -> Tensor:
-        halves = index > 0 and self.rates[index] < self.rates[index - 1]
+        halves = self.shape.rates[index] < (_STEM_RATE, *self.shape.rates)[index]
         return x.reshape(-1, 2, self.width).mean(1) if halves else x
 
     def forward(self, features: Tensor, spans: Tensor) -> Tensor:
@@ -116,11 +118,45 @@ class AcousticModel(nn.Module):
         return self.head(hidden).log_softmax(1), hidden, *presents
 
 
-def from_weights(path: Path) -> AcousticModel:
-    weights = load_file(path)
-    model = AcousticModel(*next(shape for shape in SHAPES.values() if shape[0] == len(weights["offset"])))
+def from_state(weights: dict[str, Tensor]) -> AcousticModel:
+    inner, width = weights["layers.0.up.weight"].shape
+    bands = (
+        weights[name].shape[1] for name in map("layers.{}.position_bias".format, range(99)) if name in weights
+    )
+    model = AcousticModel(Shape(width, inner, tuple(band // (LEFT_STEPS + RIGHT_STEPS) for band in bands)))
     model.load_state_dict(weights)
     return model
+
+
+def from_weights(path: Path) -> AcousticModel:
+    return from_state(load_file(path))
+
+
+@torch.no_grad()
+def shrunk(model: AcousticModel, shape: Shape, features: Tensor, spans: Tensor) -> AcousticModel:
+    """Lower a model's frame rates, and keep those units of each perceptron that do most on `features`."""
+    weights, activity = model.state_dict(), []
+    hooks = [
+        layer.down.register_forward_pre_hook(lambda _, given: activity.append(given[0]))
+        for layer in model.layers
+    ]
+    model(features, spans)
+    for index, (layer, hook, active) in enumerate(zip(model.layers, hooks, activity, strict=True)):
+        hook.remove()
+        kept = (active.std(0) * layer.down.weight.norm(dim=0)).topk(shape.inner).indices
+        # The kept units stand in for the others as well as least squares lets them.
+        given = functional.pad(active[:, kept], (0, 1), value=1.0).double()
+        ridge = 1e-4 * len(given) * torch.eye(shape.inner + 1, device=given.device)
+        down = torch.linalg.solve(given.T @ given + ridge, given.T @ layer.down(active).double())
+        changed = {
+            "up.weight": layer.up.weight[kept],
+            "up.bias": layer.up.bias[kept],
+            "down.weight": down[:-1].T,
+            "down.bias": down[-1],
+            "position_bias": layer.position_bias[:, :: layer.rate // shape.rates[index]],
+        }
+        weights |= {f"layers.{index}.{name}": tensor for name, tensor in changed.items()}
+    return from_state(weights)
 
 
 @torch.no_grad()
@@ -133,7 +169,7 @@ def from_whisper(size: str, features: Tensor) -> AcousticModel:
     prefix = "model.encoder."
     whole = load_file(hf_hub_download(f"openai/whisper-{size}", "model.safetensors"))
     source = {name.removeprefix(prefix): tensor for name, tensor in whole.items() if name.startswith(prefix)}
-    model = AcousticModel(*SHAPES[size])
+    model = AcousticModel(WHISPERS[size])
 
     def copy(module: nn.Module, name: str) -> None:
         module.load_state_dict({part: source[f"{name}.{part}"] for part in ("weight", "bias")})

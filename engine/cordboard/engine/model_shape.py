@@ -1,6 +1,7 @@
 """The acoustic model's dimensions, shared by the graph that is trained and the stream that runs it."""
 
 WIDTH = 384
+INNER_WIDTH = 1536  # Of each layer's perceptron.
 HEADS = 6
 HEAD_WIDTH = WIDTH // HEADS
 HOPS_PER_STEP = 4  # The model gives one row of scores, a step, for every 40 ms.
