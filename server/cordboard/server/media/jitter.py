@@ -85,7 +85,7 @@ class JitterBuffer:
         return frame
 
     def _decode_next(self) -> Samples:
-        return self._law.decode(bytes(self._codes[:FRAME_SAMPLES]))
+        return self._law.decode(self._codes[:FRAME_SAMPLES])
 
     def _advance(self) -> None:
         del self._codes[:FRAME_SAMPLES], self._present[:FRAME_SAMPLES]

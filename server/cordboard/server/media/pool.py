@@ -22,8 +22,9 @@ __all__ = ["MediaPool", "MediaSession", "Overloaded"]
 log = logging.getLogger(__name__)
 
 FULL = 0.9  # Of a core. The rest is for the moments when many callers speak at once.
-YOUNG_COST = 0.6  # Of a call whose caller has not yet spoken, against the usual.
-FEW_CALLS = 50  # The load of fewer says little about the cost of one more.
+YOUNG_COST = 0.8  # Of a call whose caller has not yet spoken, against the usual.
+MEMORY_S = 8  # About a turn. Callers who came together also speak together, so one second says little.
+FEW_CALLS = 40  # The load of fewer says little about the cost of one more.
 SILENT_S = 30  # A worker reports every second; after this long without a report it is stuck.
 RESTART_PAUSE_S = 2
 
@@ -37,7 +38,7 @@ class WorkerProcess:
         self.sessions: dict[int, MediaSession] = {}
         self.load = Load()
         self.ready = False
-        self._call_cost = 0.0  # In cores.
+        self._busy = self._calls = 0.0  # Averages.
         self._loop = asyncio.get_running_loop()
         self._started: asyncio.Future[str | None] = self._loop.create_future()
         self._gone = asyncio.Event()
@@ -60,7 +61,7 @@ class WorkerProcess:
     @property
     def strained(self) -> bool:
         late = self.load.late > 0.1 and self.load.busy > FULL / 2
-        return late or len(self.sessions) * self._call_cost >= FULL
+        return late or len(self.sessions) * self._busy / max(self._calls, FEW_CALLS) >= FULL
 
     async def started(self) -> None:
         if failure := await asyncio.shield(self._started):
@@ -122,9 +123,8 @@ class WorkerProcess:
 
     def _hear_load(self, load: Load) -> None:
         self.load = load
-        cost = load.busy / max(load.calls - (1 - YOUNG_COST) * load.young, FEW_CALLS)
-        # It falls slowly, or each quiet second would let in a crowd.
-        self._call_cost += (cost - self._call_cost) * (0.4 if cost > self._call_cost else 0.15)
+        self._busy += (load.busy - self._busy) / MEMORY_S
+        self._calls += (load.calls - (1 - YOUNG_COST) * load.young - self._calls) / MEMORY_S
         if not self._started.done():
             self.ready = True
             self._started.set_result(None)

@@ -57,7 +57,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("cordboard_records_waiting", "Entries that wait in memory.", writer.waiting)
         yield CounterMetricFamily("cordboard_records_dropped", "Entries that were given up.", writer.dropped)
         cpu = GaugeMetricFamily(
-            "cordboard_worker_cpu_ratio", "A media worker's use of a core.", labels=["worker"]
+            "cordboard_worker_busy_ratio", "The share of time that a media worker works.", labels=["worker"]
         )
         late = GaugeMetricFamily("cordboard_worker_late_ratio", "Its share of late ticks.", labels=["worker"])
         for number, worker in enumerate(self._pool.workers):
