@@ -206,13 +206,13 @@ def test_a_recording_ends_at_a_key_or_at_its_limit():
 def test_a_new_engine_has_every_kernel_ready():
     script = """
 from talking import *
-from cordboard.engine import echo_path, echo_search, tones
+from cordboard.engine import echo_path, echo_search, kernels, tones
 from cordboard.engine.engine import Engine
 from cordboard.engine.messages import Play
 
 def compiled():
-    kernels = [value for module in (echo_path, echo_search, tones) for value in vars(module).values()]
-    return [len(kernel.signatures) for kernel in kernels if hasattr(kernel, "signatures")]
+    values = [value for module in (echo_path, echo_search, kernels, tones) for value in vars(module).values()]
+    return [len(kernel.signatures) for kernel in values if hasattr(kernel, "signatures")]
 
 engine = Engine()
 before, prompt = compiled(), synthetic("Good morning, and thank you very much for calling us today.")

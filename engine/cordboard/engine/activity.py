@@ -6,6 +6,7 @@ import math
 import webrtcvad
 
 from cordboard.engine.audio import RATE_HZ, Samples, to_pcm16
+from cordboard.engine.kernels import power
 
 DIGITAL_SILENCE_DB = -85.0
 _INAUDIBLE_DB = -66.0
@@ -29,7 +30,7 @@ class Activity:
         self.strong = False  # Near the caller's loudest too; the frames that are not make a pause.
 
     def hear(self, frame: Samples, may_be_caller: bool) -> None:
-        self.level_db = level_db = 10 * math.log10(float(frame.dot(frame)) / frame.size + 1e-12)
+        self.level_db = level_db = 10 * math.log10(power(frame) + 1e-12)
         self._levels_db.append(level_db)
         self._peak_db -= _PEAK_DECAY_DB
         self.audible = self.strong = False

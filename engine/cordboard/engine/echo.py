@@ -5,6 +5,7 @@ starts a search, whose result is a rival path. The rival takes over once it has 
 was not fitted to, which a caller's voice does not allow. So a line without echo passes untouched.
 """
 
+import collections
 import math
 
 import numpy as np
@@ -14,6 +15,7 @@ from cordboard.engine.background import FAINT, Background
 from cordboard.engine.echo_evidence import SPEAKING, Evidence
 from cordboard.engine.echo_path import REACH, TAIL_SAMPLES, Cancelled, EchoPath
 from cordboard.engine.echo_search import LEAD, MAX_DELAY, TAPS, find_delay, fit_path
+from cordboard.engine.kernels import power
 
 _ECHO_FRAMES = (MAX_DELAY + TAIL_SAMPLES) // FRAME_SAMPLES  # How long echo can outlast a prompt.
 _FIT_FRAMES = 30
@@ -28,19 +30,19 @@ _NONE = _SILENCE[:0]
 
 
 class _Tape:
-    """The latest values of a stream, in one piece."""
+    """What was played last, in one piece."""
 
-    def __init__(self, keep: int, step: int) -> None:
-        self._values = np.zeros(2 * keep, np.float32)
-        self._keep = self._end = keep
-        self._step = step
+    def __init__(self) -> None:
+        self._values = np.zeros(2 * _PLAYED_SAMPLES, np.float32)
+        self._end = _PLAYED_SAMPLES
 
-    def add(self, values: Samples | float) -> None:
-        if self._end + self._step > 2 * self._keep:
-            self._values[: self._keep] = self.last(self._keep)
-            self._end = self._keep
-        self._values[self._end : self._end + self._step] = values
-        self._end += self._step
+    def add(self, frame: Samples) -> Samples:
+        """Return all that is kept."""
+        if (end := self._end) + FRAME_SAMPLES > 2 * _PLAYED_SAMPLES:
+            self._values[:_PLAYED_SAMPLES], end = self.last(_PLAYED_SAMPLES), _PLAYED_SAMPLES
+        self._end = end + FRAME_SAMPLES
+        self._values[end : self._end] = frame
+        return self._values[self._end - _PLAYED_SAMPLES : self._end]
 
     def last(self, count: int) -> Samples:
         return self._values[self._end - count : self._end]
@@ -75,10 +77,10 @@ class EchoCanceller:
     def __init__(self) -> None:
         self.caller_present = True  # False where echo, or its residue, explains the last frame.
         self.evidence = Evidence()
-        self._played = _Tape(_PLAYED_SAMPLES, FRAME_SAMPLES)
-        self._heard = _Tape(_FIT_FRAMES * FRAME_SAMPLES, FRAME_SAMPLES)
-        self._left_powers = _Tape(_FIT_FRAMES, 1)
-        self._usable = 0  # Frames on the tapes that share one delay.
+        self._played = _Tape()
+        self._heard = collections.deque([_SILENCE] * _FIT_FRAMES, _FIT_FRAMES)
+        self._left_powers = collections.deque([0.0] * _FIT_FRAMES, _FIT_FRAMES)
+        self._usable = 0  # Those of the last frames that share one delay.
         self._since_played = _ECHO_FRAMES + 1
         self._since_first_sound = 0
         self._noise = Background()
@@ -103,7 +105,7 @@ class EchoCanceller:
             self._path = self._path.moved(self._played.last(_PLAYED_SAMPLES), samples)
 
     def process(self, heard: Samples, played: Samples | None, lost: bool = False) -> Samples:
-        """Return `heard` less the echo. `played` is the frame sent at the same time, None for silence."""
+        """Return `heard`, which is kept, less the echo. `played` was sent meanwhile; None is silence."""
         if played is None:
             self._since_played += 1
             if self._since_played > _ECHO_FRAMES:
@@ -116,12 +118,11 @@ class EchoCanceller:
                 if self._path:
                     self._path.coast(self._since_played - _ECHO_FRAMES)
             self._since_played = 0
-        if self._since_first_sound or (played is not None and played.dot(played) > 1e-4 * FRAME_SAMPLES):
+        if self._since_first_sound or (played is not None and power(played) > 1e-4):
             self._since_first_sound += 1
         self._usable += 1
         self._lost_frames = self._lost_frames + 1 if lost else 0
-        self._played.add(_SILENCE if played is None else played)
-        sent = self._played.last(_PLAYED_SAMPLES)
+        sent = self._played.add(_SILENCE if played is None else played)
         self._left = self._conceal(heard, sent) if lost else self._cancel(heard, sent)
         return self._left
 
@@ -130,8 +131,8 @@ class EchoCanceller:
 
     def _conceal(self, heard: Samples, sent: Samples) -> Samples:
         """A concealed frame repeats old echo, which no filter predicts; repeat the cleaned frame instead."""
-        self._heard.add(_SILENCE)
-        self._left_powers.add(1)
+        self._heard.append(_SILENCE)
+        self._left_powers.append(1)
         if self._lost_frames > _LONGEST_LOSS:
             self._noise.add_unsent()
             self.evidence.add(loud=False, echo=False)
@@ -143,11 +144,12 @@ class EchoCanceller:
         return self._left * np.float32(0.7)
 
     def _cancel(self, heard: Samples, sent: Samples) -> Samples:
-        heard_power = float(heard.dot(heard)) / FRAME_SAMPLES
-        frame = Cancelled(heard, heard_power, heard_power, 0.0)
         audible = max(6 * self._noise.floor, FAINT)
         failing = echoing = False
-        if self._path:
+        heard_power = power(heard)
+        if not self._path:
+            frame = Cancelled(heard, heard_power, heard_power, 0.0)
+        else:
             frame = self._path.cancel(heard, sent, self._noise.floor)
             if echoing := frame.echo_power > audible:
                 self._age += 1
@@ -163,8 +165,8 @@ class EchoCanceller:
         unexplained = failing or frame.excess > (max(audible / 2, FAINT) if seeking else self._noise.ceiling)
         if self._rival:
             frame = self._try_rival(self._rival, heard, sent, frame)
-        self._heard.add(heard)
-        self._left_powers.add(frame.power + 1e-9)
+        self._heard.append(heard)
+        self._left_powers.append(frame.power + 1e-9)
 
         unproven = not self._path and self._since_first_sound < _ECHO_FRAMES
         if self._puzzle.add(unexplained, unproven) and self._since_first_sound:
@@ -207,10 +209,10 @@ class EchoCanceller:
         return Cancelled(better.left, better.power, 0.0 if gain_db > 4 else trial.excess, trial.echo_power)
 
     def _search(self, sent: Samples) -> None:
-        heard = self._heard.last(min(self._puzzle.frames, _SEARCH_FRAMES) * FRAME_SAMPLES)
         young = self._age < _REFIT_AGES[-1]
         if self._path and not young and self._since_played * FRAME_SAMPLES > self._path.delay + TAIL_SAMPLES:
             return  # The prompt's echo is over, and this is the answer.
+        heard = np.concatenate(list(self._heard)[-min(self._puzzle.frames, _SEARCH_FRAMES) :])
         if self._path and self._age > _REFIT_AGES[1]:
             delay, match = find_delay(heard, sent, self._path.head()[:TAPS])
             jump = delay - self._path.delay
@@ -224,8 +226,8 @@ class EchoCanceller:
             self._fit(sent, delay, self._usable if young else self._puzzle.frames)
 
     def _fit(self, sent: Samples, peak_delay: float, frames: int) -> None:
-        frames = min(frames, _FIT_FRAMES)
-        heard, noise = self._heard.last(frames * FRAME_SAMPLES), self._left_powers.last(frames)
+        heard = np.concatenate(list(self._heard)[-frames:])
+        noise = np.array(self._left_powers, np.float32)[-frames:]
         drift = self._path.drift if self._path else 0.0
         self._rival, self._beyond_rival = fit_path(heard, noise, sent, peak_delay - LEAD, drift)
         self._rival_age = 0

@@ -12,12 +12,8 @@ import numpy as np
 import numpy.typing as npt
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples
+from cordboard.engine.fourier import BINS, HALF, SIZE, Spectra, irfft, rfft
 
-Spectra = npt.NDArray[np.complex64]
-
-_FFT = 512
-_HALF = _FFT // 2
-_BINS = _HALF + 1
 _PARTITIONS = 4
 _PARTITION = 2 * FRAME_SAMPLES
 _WINDOW = _PARTITION + FRAME_SAMPLES
@@ -34,11 +30,9 @@ REACH = 20  # Samples that interpolation needs on each side.
 _PHASES = 256
 _OFFSETS = np.arange(1 - REACH, REACH + 1) - np.arange(_PHASES)[:, None] / _PHASES
 _SINC = (np.sinc(_OFFSETS) * np.cos(np.pi * _OFFSETS / (2 * REACH)) ** 2).astype(np.float32)
-_TWIDDLES = np.exp(-2j * np.pi * np.arange(_BINS) / _FFT).astype(np.complex64)
-_REVERSED = np.array([int(f"{index:08b}"[::-1], 2) for index in range(_HALF)])
 
 _BANDS = 8
-_BAND_EDGES = np.array([0, 28, 44, 64, 92, 128, 170, 214, _BINS])
+_BAND_EDGES = np.array([0, 28, 44, 64, 92, 128, 170, 214, BINS])
 _MARGIN = 4  # How far above the expected residue a band must be to hold something else.
 _SPREAD = 0.05  # A loudspeaker that distorts moves this share of the echo into any band.
 _LEAST_LEAK, _FIRST_LEAK, _MOST_LEAK = 0.002, 0.1, 0.25
@@ -60,12 +54,12 @@ class EchoPath:
     def __init__(self, played: Samples, delay: float, drift: float, taps: Samples, doubt: Samples) -> None:
         """Start from `taps`, which lie `delay` samples back; `doubt` is their variance in each bin."""
         self._clock = np.array([delay, drift, 0, 0, _DRIFT_VARIANCE])
-        self._weights = np.zeros((_PARTITIONS, _BINS), np.complex64)
-        self._weights[0] = np.fft.rfft(taps, _FFT)
-        self._variance = _TAIL_VARIANCE * doubt.min() * np.ones(_BINS, np.float32)
+        self._weights = np.zeros((_PARTITIONS, BINS), np.complex64)
+        self._weights[0] = np.fft.rfft(taps, SIZE)
+        self._variance = _TAIL_VARIANCE * doubt.min() * np.ones(BINS, np.float32)
         self._variance[0] = doubt
-        self._noise = np.zeros(_BINS, np.float32)
-        self._spectra = np.zeros((_RING, _BINS), np.complex64)
+        self._noise = np.zeros(BINS, np.float32)
+        self._spectra = np.zeros((_RING, BINS), np.complex64)
         self._bands = np.array([[0] * _BANDS, [_FIRST_LEAK] * _BANDS], np.float32)
         self._frame = 0
         self._refill(played)
@@ -110,59 +104,22 @@ def delayed(audio: Samples, delay: float, size: int) -> Samples:
     """Return the `size` samples that end `delay` before the end of `audio`, with silence beyond it."""
     whole, phase = divmod(round((audio.size - size - delay) * _PHASES), _PHASES)
     out = np.zeros(size, np.float32)
-    for tap in range(2 * REACH):
-        start = whole + tap + 1 - REACH
-        source, target = audio[max(start, 0) : max(start + size, 0)], out[max(-start, 0) :]
-        weight = _SINC[phase, tap]
-        for n in range(source.size):
-            target[n] += weight * source[n]
+    start, source = whole + 1 - REACH, np.zeros(size + 2 * REACH, np.float32)
+    known, target = audio[max(start, 0) : max(start + source.size, 0)], source[max(-start, 0) :]
+    for n in range(known.size):
+        target[n] = known[n]
+    for tap in range(0, 2 * REACH, 4):  # Four at a time, or loads and stores of `out` are most of the work.
+        a, b, c, d = _SINC[phase, tap], _SINC[phase, tap + 1], _SINC[phase, tap + 2], _SINC[phase, tap + 3]
+        part = source[tap:]
+        for n in range(size):
+            out[n] += a * part[n] + b * part[n + 1] + c * part[n + 2] + d * part[n + 3]
     return out
-
-
-@numba.njit(cache=True, fastmath=True)
-def _butterflies(z: Spectra) -> None:
-    """The 256-point FFT of values in bit-reversed order, in place. numba cannot call NumPy's."""
-    for stage in range(8):
-        span = 1 << stage
-        for k in range(span):
-            twiddle = _TWIDDLES[k << (8 - stage)]
-            for group in range(_HALF >> (stage + 1)):
-                low = np.uint64(k + 2 * span * group)
-                high = np.uint64(low + np.uint64(span))
-                turned = z[high] * twiddle
-                z[high] = z[low] - turned
-                z[low] += turned
-
-
-@numba.njit(cache=True, fastmath=True)
-def _rfft(audio: Samples, offset: int, spectrum: Spectra) -> None:
-    """Transform `audio`, placed at the even `offset` among zeros."""
-    z = np.zeros(_HALF, np.complex64)
-    pairs = audio.view(np.complex64)
-    for n in range(pairs.size):
-        z[_REVERSED[n + offset // 2]] = pairs[n]
-    _butterflies(z)
-    for k in range(_BINS):
-        a, b = z[k & _HALF - 1], z[-k & _HALF - 1].conjugate()
-        spectrum[k] = np.complex64(0.5) * (a + b) - np.complex64(0.5j) * (a - b) * _TWIDDLES[k]
-
-
-@numba.njit(cache=True, fastmath=True)
-def _irfft(spectrum: Spectra) -> Samples:
-    z = np.empty(_HALF, np.complex64)
-    for k in range(_HALF):
-        a, b = spectrum[k].conjugate(), spectrum[_HALF - k]
-        z[_REVERSED[k]] = a + b - np.complex64(1j) * (a - b) * _TWIDDLES[k]
-    _butterflies(z)
-    for n in range(_HALF):
-        z[n] = z[n].conjugate() * np.float32(1 / _FFT)
-    return z.view(np.float32)
 
 
 @numba.njit(cache=True)
 def _refill(played: Samples, delay: float, spectra: Spectra, frame: int) -> None:
     for age in range(_RING):
-        _rfft(delayed(played, delay + age * FRAME_SAMPLES, _WINDOW), 0, spectra[(frame - age) % _RING])
+        rfft(delayed(played, delay + age * FRAME_SAMPLES, _WINDOW), 0, spectra[(frame - age) % _RING])
 
 
 @numba.njit(cache=True)
@@ -200,14 +157,14 @@ def _power(value: np.complex64) -> np.float32:
 def _excess(error: Spectra, echo: Spectra, doubt: Samples, bands: Samples, floor: float) -> float:
     """Return the power beyond each band's expected residue, and learn what share of its echo a band leaks."""
     excess = distorted = 0.0
-    for k in range(_BINS):
-        distorted += _SPREAD * float(_power(echo[k])) / (_HALF * _WINDOW)
+    for k in range(BINS):
+        distorted += _SPREAD * float(_power(echo[k])) / (HALF * _WINDOW)
     for band in range(_BANDS):
         left = echoed = doubted = 0.0
         for k in range(_BAND_EDGES[band], _BAND_EDGES[band + 1]):
-            left += float(_power(error[k])) / (_HALF * FRAME_SAMPLES)
-            echoed += float(_power(echo[k])) / (_HALF * _WINDOW)
-            doubted += doubt[k] / (_HALF * FRAME_SAMPLES)
+            left += float(_power(error[k])) / (HALF * FRAME_SAMPLES)
+            echoed += float(_power(echo[k])) / (HALF * _WINDOW)
+            doubted += doubt[k] / (HALF * FRAME_SAMPLES)
         envelope = bands[_ENVELOPE, band] = max(echoed + distorted, 0.6 * bands[_ENVELOPE, band], 1e-12)
         leak = bands[_LEAK, band]
         excess += max(left - _MARGIN * (leak * envelope + min(doubted / 2, 8 * envelope)), 0)
@@ -234,22 +191,23 @@ def _cancel(
     learn: bool,
 ) -> tuple[float, float, float]:
     _coast(clock, 1)
-    _rfft(delayed(played, clock[_DELAY], _WINDOW), 0, spectra[frame % _RING])
-    predicted = np.zeros(_BINS, np.complex64)
-    doubt = np.zeros(_BINS, np.float32)
+    rfft(delayed(played, clock[_DELAY], _WINDOW), 0, spectra[frame % _RING])
+    predicted = np.zeros(BINS, np.complex64)
     for part in range(_PARTITIONS):
-        x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
-        for k in range(_BINS):
+        x, w = spectra[(frame - 2 * part) % _RING], weights[part]
+        for k in range(BINS):
             predicted[k] += w[k] * x[k]
-            doubt[k] += np.float32(_NEW) * p[k] * _power(x[k])
-    echo = _irfft(predicted)[_PARTITION:_WINDOW]
+    echo = irfft(predicted)[_PARTITION:_WINDOW]
     left_power = echo_power = np.float32(0)
-    top, bottom = heard.max(), heard.min()
+    top, bottom = np.float32(0.02), np.float32(-0.02)
+    for n in range(FRAME_SAMPLES):
+        top, bottom = max(top, heard[n]), min(bottom, heard[n])
     for n in range(FRAME_SAMPLES):
         # Where the line has clipped, an echo that would have gone further explains the sample in full.
-        clipped = echo[n] > heard[n] == top > 0.02 or echo[n] < heard[n] == bottom < -0.02
-        left[n] = 0 if clipped else heard[n] - echo[n]
-        left_power += left[n] * left[n] / np.float32(FRAME_SAMPLES)
+        rest = heard[n] - echo[n]
+        clipped = (rest < 0) & (heard[n] == top) | (rest > 0) & (heard[n] == bottom)
+        left[n] = rest = np.float32(0) if clipped else rest
+        left_power += rest * rest / np.float32(FRAME_SAMPLES)
         echo_power += echo[n] * echo[n] / np.float32(FRAME_SAMPLES)
     if not learn or echo_power < 1e-10:
         return float(left_power), float(left_power), float(echo_power)
@@ -267,21 +225,26 @@ def _cancel(
             float(echo_power),
         )
 
-    error = np.empty(_BINS, np.complex64)
-    _rfft(left, _PARTITION, error)
+    doubt = np.zeros(BINS, np.float32)
+    for part in range(_PARTITIONS):
+        x, p = spectra[(frame - 2 * part) % _RING], variance[part]
+        for k in range(BINS):
+            doubt[k] += np.float32(_NEW) * p[k] * _power(x[k])
+    error = np.empty(BINS, np.complex64)
+    rfft(left, _PARTITION, error)
     excess = _excess(error, predicted, doubt, bands, floor)
     smear = np.float32(0.05 * FRAME_SAMPLES * left_power + 1e-9)  # A frame's hard edges spread its power.
-    for k in range(_BINS):
+    for k in range(BINS):
         noise[k] = np.float32(0.5) * (noise[k] + _power(error[k]))
         doubt[k] = np.float32(_NEW) / (doubt[k] + max(noise[k], _power(error[k])) + smear)
     for part in range(_PARTITIONS):
         x, w, p = spectra[(frame - 2 * part) % _RING], weights[part], variance[part]
-        for k in range(_BINS):
+        for k in range(BINS):
             gain = p[k] * doubt[k]
             w[k] += gain * x[k].conjugate() * error[k]
             p[k] *= np.float32(1) - np.float32(0.5 * _NEW) * gain * _power(x[k])
             p[k] += np.float32(_WANDER) * _power(w[k])
     # Cutting a partition back to its own taps costs two transforms, so they take turns.
     w = weights[0 if frame % 2 else 1 + frame // 2 % (_PARTITIONS - 1)]
-    _rfft(_irfft(w)[:_PARTITION], 0, w)
+    rfft(irfft(w)[:_PARTITION], 0, w)
     return float(left_power), excess, float(echo_power)

@@ -7,6 +7,7 @@ from scipy import fft
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples, to_samples
 from cordboard.engine.echo_path import EchoPath, delayed
+from cordboard.engine.kernels import kernel
 
 MAX_DELAY = to_samples(640)
 TAPS = 128  # A hybrid rings for up to 16 ms.
@@ -14,9 +15,11 @@ LEAD = 32  # Taps before the strongest.
 _PRIOR = np.exp(-np.abs(np.arange(TAPS) - LEAD) / np.where(np.arange(TAPS) < LEAD, 8, 16)) / 24
 _LIKELY_GAIN = 0.01  # A first sound may lie mostly outside the line's band, and make its echo look faint.
 _ORDER = 8
+_LANES = 16  # Loops of a multiple of this length run wholly in vector instructions.
 _TAPER = np.hanning(FRAME_SAMPLES).astype(np.float32)
 
 Doubles = npt.NDArray[np.float64]
+Floats = npt.NDArray[np.floating]
 
 
 def find_delay(heard: Samples, played: Samples, shape: Samples | None = None) -> tuple[float, float]:
@@ -50,7 +53,7 @@ def fit_path(
     return EchoPath(played, delay, drift, taps, doubt.astype(np.float32)), beyond
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _dot(a: Samples, b: Samples) -> np.float32:
     total = np.float32(0)
     for n in range(a.size):
@@ -58,14 +61,18 @@ def _dot(a: Samples, b: Samples) -> np.float32:
     return total
 
 
+@kernel
+def _add(target: Floats, source: Floats, weight: float) -> None:
+    for n in range(target.size):
+        target[n] += weight * source[n]
+
+
 @numba.njit(cache=True, fastmath=True)
 def _filtered(audio: Samples, taps: Samples) -> Samples:
     """Convolve, and keep the part for which every tap has a sample."""
     out = np.zeros(audio.size - taps.size + 1, np.float32)
     for tap in range(taps.size):
-        source, weight = audio[taps.size - 1 - tap :], taps[tap]
-        for n in range(out.size):
-            out[n] += weight * source[n]
+        _add(out, audio[taps.size - 1 - tap :], taps[tap])
     return out
 
 
@@ -100,24 +107,55 @@ def _best_match(products: Samples, heard: Samples, played: Samples, signed: bool
     return MAX_DELAY - best - between, np.sqrt(best_score / heard_energy)
 
 
-@numba.njit(cache=True, fastmath=True)
-def _solve(upper: Doubles, target: Doubles) -> Doubles:
+@kernel
+def _solve(upper: Doubles, target: Doubles) -> None:
     """Solve by Cholesky's method, in place. LAPACK might start threads on the media loop."""
     for i in range(TAPS):
-        row = upper[i, i:]
-        for k in range(i):
-            above, factor = upper[k, i:], upper[k, i]
+        first = i & -_LANES  # What lies left of the diagonal is never read.
+        row = upper[i, first:]
+        for k in range(0, i - 3, 4):
+            a, b, c, d = upper[k, first:], upper[k + 1, first:], upper[k + 2, first:], upper[k + 3, first:]
+            w, x, y, z = upper[k, i], upper[k + 1, i], upper[k + 2, i], upper[k + 3, i]
             for j in range(row.size):
-                row[j] -= factor * above[j]
-            target[i] -= factor * target[k]
-        root = np.sqrt(max(row[0], 1e-9))
-        row /= root
-        target[i] /= root
+                row[j] -= w * a[j] + x * b[j] + y * c[j] + z * d[j]
+        for k in range(i & -4, i):
+            _add(row, upper[k, first:], -upper[k, i])
+        for k in range(i):
+            target[i] -= upper[k, i] * target[k]
+        scale = 1 / np.sqrt(max(upper[i, i], 1e-9))
+        for j in range(row.size):
+            row[j] *= scale
+        target[i] *= scale
     for i in range(TAPS - 1, -1, -1):
         for j in range(i + 1, TAPS):
             target[i] -= upper[i, j] * target[j]
         target[i] /= upper[i, i]
-    return target
+
+
+@kernel
+def _correlate(heard: Samples, sent: Samples, auto: Samples, cross: Samples) -> None:
+    for frame in range(len(auto)):
+        start = TAPS + frame * FRAME_SAMPLES
+        for tap in range(TAPS):
+            auto[frame, tap] = _dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
+            cross[frame, tap] = _dot(heard[start - TAPS :][:FRAME_SAMPLES], sent[start - tap :])
+
+
+@kernel
+def _fill(
+    normal: Doubles, target: Doubles, trust: Doubles, auto: Samples, cross: Samples, edges: Doubles
+) -> None:
+    """Add up the normal equations, each frame by its trust."""
+    for frame in range(len(auto)):
+        _add(normal[0], auto[frame], trust[frame + 1])
+        _add(target, cross[frame], trust[frame + 1])
+    # Each row is the one above moved by a sample, but for the samples that cross into another frame.
+    for i in range(1, TAPS):
+        _add(normal[i, i:], normal[i - 1, i - 1 :], 1.0)
+        for frame in range(len(edges)):
+            _add(
+                normal[i, i:], edges[frame, i - 1 :], (trust[frame + 1] - trust[frame]) * edges[frame, i - 1]
+            )
 
 
 @numba.njit(cache=True, fastmath=True)
@@ -125,13 +163,10 @@ def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Sample
     """Return the taps, each frame's leftover power and the part beyond echo, and the share of echo left."""
     count = noise.size
     auto, cross = np.empty((count, TAPS), np.float32), np.empty((count, TAPS), np.float32)
-    edges = np.empty((count + 1, TAPS), np.float32)
+    edges = np.empty((count + 1, TAPS))
     for frame in range(count + 1):
-        start = TAPS + frame * FRAME_SAMPLES
-        edges[frame] = sent[start - TAPS : start][::-1]
-        for tap in range(TAPS if frame < count else 0):
-            auto[frame, tap] = _dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
-            cross[frame, tap] = _dot(heard[start - TAPS :][:FRAME_SAMPLES], sent[start - tap :])
+        edges[frame] = sent[frame * FRAME_SAMPLES :][:TAPS][::-1]
+    _correlate(heard, sent, auto, cross)
     heard_power = np.square(heard).reshape(count, FRAME_SAMPLES).sum(axis=1) / FRAME_SAMPLES
     gain = min(heard_power.sum() * FRAME_SAMPLES / (auto[:, 0].sum() + 1e-9), 1.0) + _LIKELY_GAIN
     left = noise.copy()
@@ -139,23 +174,11 @@ def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Sample
         trust = np.zeros(count + 2)
         trust[1:-1] = 1 / left
         normal, target = np.zeros((TAPS, TAPS)), np.zeros(TAPS)
-        for frame in range(count):
-            for tap in range(TAPS):
-                normal[0, tap] += trust[frame + 1] * auto[frame, tap]
-                target[tap] += trust[frame + 1] * cross[frame, tap]
-        # Each row is the one above moved by a sample, but for the samples that cross into another frame.
-        for i in range(1, TAPS):
-            row, above = normal[i, i:], normal[i - 1, i - 1 :]
-            for j in range(row.size):
-                row[j] = above[j]
-            for frame in range(count + 1):
-                edge = edges[frame, i - 1 :]
-                factor = (trust[frame + 1] - trust[frame]) * edge[0]
-                for j in range(row.size):
-                    row[j] += factor * edge[j]
+        _fill(normal, target, trust, auto, cross, edges)
         for i in range(TAPS):
             normal[i, i] += 1 / (gain * _PRIOR[i]) + 1e-5 * normal[0, 0]
-        taps = _solve(normal, target).astype(np.float32)
+        _solve(normal, target)
+        taps = target.astype(np.float32)
         error = heard - _filtered(sent[1:], taps)
         for frame in range(count):
             part = error[frame * FRAME_SAMPLES :][:FRAME_SAMPLES]

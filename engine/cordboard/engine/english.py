@@ -12,6 +12,7 @@ import numpy as np
 
 from cordboard.engine.features import Matrix
 from cordboard.engine.inference import MODELS
+from cordboard.engine.kernels import kernel
 from cordboard.engine.network import NEVER, Floats, Ints
 from cordboard.engine.search import Tokens
 from cordboard.engine.weighing import ASIDE
@@ -86,7 +87,7 @@ def _explain(words: Tree, scores: Matrix, banned: int, bonus: float) -> tuple[Fl
     return whole, best
 
 
-@numba.njit(cache=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
+@kernel
 def _offer(pool: Tokens, slots: Ints, made: int, floor: float, node: int, blank: float, sound: float) -> int:
     """Return how many tokens the pool then has."""
     if slots[node]:

@@ -20,7 +20,7 @@ class Law:
     def encode(self, audio: Samples) -> bytes:
         return self.codes.take(to_pcm16(audio).view(np.uint16)).tobytes()
 
-    def decode(self, payload: bytes) -> Samples:
+    def decode(self, payload: bytes | bytearray) -> Samples:
         return self.levels.take(np.frombuffer(payload, np.uint8))
 
 

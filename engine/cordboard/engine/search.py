@@ -14,6 +14,7 @@ import numpy.typing as npt
 
 from cordboard.engine import weighing
 from cordboard.engine.features import Matrix
+from cordboard.engine.kernels import kernel
 from cordboard.engine.network import NEVER, Ints, Network, Tables
 from cordboard.engine.weighing import FILLER, NEW_WORD
 
@@ -85,8 +86,7 @@ def _after(history: int, word: int) -> int:
     return mixed ^ (mixed >> 29)
 
 
-# These two allocate nothing, and counting references to their arrays would double their cost.
-@numba.njit(cache=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
+@kernel
 def _offer(
     pool: Tokens, slots: Ints, node: int, history: int, link: int, crossed: int, blank: float, sound: float
 ) -> None:
@@ -109,7 +109,7 @@ def _offer(
         token.blank, token.sound, token.best = blank, sound, max(blank, sound)
 
 
-@numba.njit(cache=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
+@kernel
 def _expand(net: Tables, tokens: Tokens, step: Matrix, bonus: float, pool: Tokens, slots: Ints) -> None:
     """Offer every way on from `tokens`, which come best first, so that a full pool drops the worst."""
     lead = 0.0

@@ -6,10 +6,10 @@ of 30 ms at the tones' true frequencies, which speech does not pass.
 
 import math
 
-import numba
 import numpy as np
 
 from cordboard.engine.audio import FRAME_SAMPLES, RATE_HZ, Samples, to_samples
+from cordboard.engine.kernels import kernel, power
 
 KEYS = "123A456B789C*0#D"
 _STEPS = math.tau / RATE_HZ * np.array([697, 770, 852, 941, 1209, 1336, 1477, 1633])  # Radians a sample.
@@ -63,15 +63,7 @@ class ToneDetector:
         self._lost_frames -= max(samples, 0) // FRAME_SAMPLES
 
 
-@numba.njit(cache=True, fastmath=True)
-def _power(audio: Samples) -> float:
-    total = np.float32(0)
-    for n in range(audio.size):
-        total += audio[n] * audio[n]
-    return float(total) / audio.size
-
-
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _phasor(audio: Samples, tone: int) -> complex:
     real = imag = np.float32(0)
     for n in range(_GLANCE):
@@ -80,21 +72,21 @@ def _phasor(audio: Samples, tone: int) -> complex:
     return complex(real, imag)
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _strongest(audio: Samples, first: int) -> tuple[int, float]:
     best, best_power = first, 0.0
     for tone in range(first, first + 4):
         phasor = _phasor(audio, tone)
-        power = phasor.real * phasor.real + phasor.imag * phasor.imag
-        if power > best_power:
-            best, best_power = tone, power
+        tone_power = phasor.real * phasor.real + phasor.imag * phasor.imag
+        if tone_power > best_power:
+            best, best_power = tone, tone_power
     return best, best_power
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _glance(audio: Samples) -> int:
     """Return the key that `audio` may hold, or -1."""
-    total = _power(audio)
+    total = power(audio)
     if total < _FAINTEST:
         return -1
     column, high = _strongest(audio, 4)
@@ -104,7 +96,7 @@ def _glance(audio: Samples) -> int:
     return 4 * row + column - 4 if low > total / 16 and low + high > _LOOSE_PURITY * total else -1
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _steady_power(audio: Samples, tone: int) -> float:
     """Return the power of one unbroken sine near `tone`, whose frequency shows in its phase."""
     ahead = 0.0
@@ -119,14 +111,14 @@ def _steady_power(audio: Samples, tone: int) -> float:
     return float(2 * abs(total / _PRESS) ** 2)
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _is_press(audio: Samples, key: int) -> bool:
     low, high = _steady_power(audio, key // 4), _steady_power(audio, 4 + key % 4)
     balanced = low < high * _LOW_TWIST and high < low * _HIGH_TWIST
-    return balanced and min(low, high) > _FAINTEST and low + high > _PURITY * _power(audio)
+    return balanced and min(low, high) > _FAINTEST and low + high > _PURITY * power(audio)
 
 
-@numba.njit(cache=True)
+@kernel
 def _follow(frame: Samples, audio: Samples, held: int, gap_hops: int) -> tuple[bool, int, int]:
     for n in range(_KEPT):
         audio[n] = audio[FRAME_SAMPLES + n]
