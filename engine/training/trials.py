@@ -3,7 +3,7 @@
 import collections
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,20 +44,23 @@ def _untagged(units: tuple[int, ...]) -> tuple[int, ...]:
 
 
 class _Sounds(Grammar[tuple[int, ...]]):
-    """`length` of the phrases in a row, or any number of them."""
+    """A phrase of each slot in turn, and with `endless` more of the last. An empty phrase skips its slot."""
 
-    def __init__(self, phrases: Sequence[str], length: int | None = 1) -> None:
-        self.phrases, self._length = set(phrases), length
+    def __init__(self, *slots: Iterable[str], endless: bool = False) -> None:
+        self._slots, self._endless = tuple(map(frozenset, slots)), endless
+        self.phrases = self._slots[-1]
 
     @property
     def identity(self) -> object:
-        return hash(frozenset(self.phrases)), self._length
+        return hash(self._slots), self._endless
 
     def voice_graph(self) -> WordGraph:
         graph = WordGraph()
-        states = [START, *(graph.add_state() for _ in range((self._length or 1) - 1)), END]
-        for source, target in itertools.pairwise(states if self._length else [*states, END]):
-            for phrase in self.phrases:
+        states = [START, *(graph.add_state() for _ in self._slots[1:]), END] + [END] * self._endless
+        for (source, target), slot in zip(
+            itertools.pairwise(states), [*self._slots, self.phrases], strict=False
+        ):
+            for phrase in sorted(slot):
                 graph.add_path(source, target, phrase.split())
         return graph
 
@@ -69,25 +72,6 @@ class _Sounds(Grammar[tuple[int, ...]]):
 
     def interpret_keys(self, keys: str) -> None:
         return None
-
-
-class _Slots(_Sounds):
-    """One phrase of each slot in turn. An empty phrase lets its slot be left out."""
-
-    def __init__(self, slots: list[set[str]]) -> None:
-        self._slots = slots
-
-    @property
-    def identity(self) -> object:
-        return tuple(tuple(sorted(slot)) for slot in self._slots)
-
-    def voice_graph(self) -> WordGraph:
-        graph = WordGraph()
-        states = [START, *(graph.add_state() for _ in self._slots[1:]), END]
-        for (source, target), slot in zip(itertools.pairwise(states), self._slots, strict=True):
-            for phrase in sorted(slot):
-                graph.add_path(source, target, phrase.split())
-        return graph
 
 
 @dataclass(frozen=True)
@@ -232,8 +216,8 @@ class Trials:
         if rng.random() < 0.25:
             slots.append({"", *self._some(self._keywords, 5)})
         if rng.random() < 0.2 and other.text != clip.text:
-            return other.audio, _Slots(slots), other.text, ()
-        return clip.audio, _Slots(slots), clip.text, (sound(clip.text),)
+            return other.audio, _Sounds(*slots), other.text, ()
+        return clip.audio, _Sounds(*slots), clip.text, (sound(clip.text),)
 
     def _string(self) -> tuple[Samples, Grammar[object], str, tuple]:
         """Short words in a row under a loop grammar stand in for digits and letters, which are scarce."""
@@ -245,7 +229,8 @@ class Trials:
         audio = np.concatenate([part for pair in parts for part in pair])
         phrases = [clip.text for clip in clips] + self._some(self._short, rng.choice([6, 20]))
         length = rng.choice([None, len(clips), len(clips) + rng.integers(1, 4)], p=[0.55, 0.3, 0.15])
-        return audio, _Sounds(phrases, length), said, (sound(said),) if length in (None, len(clips)) else ()
+        grammar = _Sounds(*[phrases] * (length or 1), endless=not length)
+        return audio, grammar, said, (sound(said),) if length in (None, len(clips)) else ()
 
     def __iter__(self) -> Iterator[Trial]:
         rng, shares = self._rng, np.array([share for share, _ in KINDS.values()])
