@@ -72,7 +72,7 @@ class Augmenter:
             audio = signal.fftconvolve(audio, room)[: audio.size]
         if rng.random() < 0.08:  # Someone across the room, or what is left of a prompt's echo.
             audio = line.add_noise(audio, self._talkers[rng.integers(60)], rng.uniform(14, 30), rng)
-        for chance, least_db in ((0.62, -1), (0.15, 6)):
+        for chance, least_db in ((0.56, -1), (0.08, 6)):
             if rng.random() < chance:
                 audio = line.add_noise(audio, self.noise(), rng.triangular(least_db, 10, 38), rng)
         if rng.random() < 0.6:
@@ -93,13 +93,14 @@ class Augmenter:
         part, row = np.modf(np.arange(0, len(features) - 1, tempo, dtype=np.float32)[:, None])
         row = row.ravel().astype(int).clip(max=len(features) - 2)
         features = features[row] + part * (features[row + 1] - features[row])
-        if rng.random() < 0.5:  # Another mouth: each formant moves by itself.
+        if rng.random() < 0.25:  # Another mouth: each formant moves by itself.
             shifts = np.interp(
                 np.arange(BANDS), np.linspace(0, BANDS, 5), rng.normal(0, 1, 5) * [0, 1, 1, 1, 0]
             )
             part, band = np.modf((np.arange(BANDS) + shifts).clip(0, BANDS - 1.001).astype(np.float32))
             below, above = (features[:, band.astype(int) + side] for side in (0, 1))
             features = below + part * (above - below)
-        for low in rng.integers(BANDS, size=rng.choice(3, p=(0.5, 0.3, 0.2))):
-            features[:, low : low + rng.integers(1, 8)] = features.mean()
+        if rng.random() < 0.25:
+            low = rng.integers(BANDS)
+            features[:, low : low + rng.integers(1, 7)] = features.mean()
         return features

@@ -120,7 +120,7 @@ class Listener:
             self.think()
         recognizer, hypotheses = self._recognizer, tuple[Hypothesis, ...]()
         if recognizer is not None:
-            if not self.finished:
+            if not self.finished and self._scored_to < max(self._last_audible, self._last_strong + _PAUSE):
                 for _ in range(max(0, _PAUSE - (self._now - self._last_strong))):
                     recognizer.take(silence(FRAME_MS), self._now)
                 self._run(recognizer)
