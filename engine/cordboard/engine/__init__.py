@@ -4,4 +4,3 @@ import os
 
 # Unless this is set before it loads, onnxruntime reports its use to Microsoft. Child processes inherit it.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
