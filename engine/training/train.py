@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from cordboard.engine.model_shape import FRAMES_PER_STEP, INNER_WIDTH, WIDTH
+from cordboard.engine.model_shape import INNER_WIDTH, LAYERS, WIDTH
 from training.batches import Batch
 from training.corpus import read_stores
 from training.learner import DEVICE, Learner, compiled
@@ -40,7 +40,7 @@ def _arguments() -> argparse.Namespace:
 def _first_model(args: argparse.Namespace, batches: Iterator[Batch]) -> AcousticModel:
     """A model of the shipped width is cut down to the shipped shape. Wider ones can only teach."""
     batch = next(batches)
-    features, shipped = batch.features.float(), Shape(WIDTH, INNER_WIDTH, FRAMES_PER_STEP)
+    features, shipped = batch.features.float(), Shape(WIDTH, INNER_WIDTH, (1,) * LAYERS)
     model = from_weights(args.start_from) if args.start_from else from_whisper(args.whisper, features[:2403])
     if model.width == WIDTH and model.shape != shipped:
         return shrunk(model, shipped, features, batch.spans)

@@ -27,7 +27,7 @@ KINDS = {
     "yes-no": (6, 3.0),
     "long list": (10, 0.3),
     "spotting": (26, 0.3),
-    "string": (14, 1.0),
+    "string": (24, 1.0),
     "sentence": (9, 1.0),
     "digits": (10, 2.0),
     "noise": (4, 1.0),
@@ -222,12 +222,15 @@ class Trials:
     def _string(self) -> tuple[Samples, Grammar[object], str, tuple]:
         """Short words in a row under a loop grammar stand in for digits and letters, which are scarce."""
         rng = self._rng
-        same = self._one([same for same in self._by_speaker.values() if len(same) > 3])
-        clips = self._some(same, rng.integers(2, 11))
+        most_phones, same = rng.choice([2, 5]), []  # Nearly all letters have one or two.
+        while len(same) < 4:
+            same = [c for c in self._by_speaker[self._lone().speaker] if len(sound(c.text)) <= most_phones]
+        rivals = [text for text in self._short if len(sound(text)) <= most_phones]
+        clips = self._some(same, rng.integers(2, 13))
         said = " ".join(clip.text for clip in clips)
         parts = [(trim(line.at_level(clip.audio, -26), 35), silence(rng.exponential(60))) for clip in clips]
         audio = np.concatenate([part for pair in parts for part in pair])
-        phrases = [clip.text for clip in clips] + self._some(self._short, rng.choice([6, 20]))
+        phrases = [clip.text for clip in clips] + self._some(rivals, rng.choice([6, 20]))
         length = rng.choice([None, len(clips), len(clips) + rng.integers(1, 4)], p=[0.55, 0.3, 0.15])
         grammar = _Sounds(*[phrases] * (length or 1), endless=not length)
         return audio, grammar, said, (sound(said),) if length in (None, len(clips)) else ()

@@ -11,10 +11,10 @@ from cordboard.engine.inference import load_model
 from cordboard.engine.model_shape import (
     BLOCK_STEPS,
     EXTRA_HOPS,
-    FRAMES_PER_STEP,
     HEAD_WIDTH,
     HEADS,
     HOPS_PER_STEP,
+    LAYERS,
     LEFT_STEPS,
 )
 from cordboard.engine.normalizer import Normalizer
@@ -37,7 +37,7 @@ class AcousticStream:
         self._normalizer = normalizer
         self._context = np.zeros(CONTEXT_SAMPLES, np.float32)
         empty = np.zeros((2, HEADS, 0, HEAD_WIDTH), np.float32)
-        self._past = {f"past{layer}": empty for layer in range(len(FRAMES_PER_STEP))}
+        self._past = {f"past{layer}": empty for layer in range(LAYERS)}
 
     def run(self, audio: Samples, settled: int) -> Scored:
         """Score `audio`, a whole number of steps.
@@ -51,9 +51,9 @@ class AcousticStream:
 
     def score(self, features: Matrix, settled: int) -> Scored:
         scores, hidden, *present = load_model("acoustic").run(None, {"features": features, **self._past})
-        for name, cache, rate in zip(self._past, present, FRAMES_PER_STEP, strict=True):
-            stop = cache.shape[2] - (len(scores) - settled) * rate
-            self._past[name] = cache[:, :, max(0, stop - LEFT_STEPS * rate) : stop]
+        for name, cache in zip(self._past, present, strict=True):
+            stop = cache.shape[2] - (len(scores) - settled)
+            self._past[name] = cache[:, :, max(0, stop - LEFT_STEPS) : stop]
         adapted = adaptation.in_use()
         return Scored(adapted.apply(scores, hidden) if adapted else scores, hidden)
 
