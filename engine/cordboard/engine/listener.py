@@ -204,7 +204,7 @@ class Listener:
         if unfinished > max(0.0, best[0].score - _CLOSE if best else 0.0):
             wait_ms = timers.open_ended_ms if is_answer else timers.incomplete_ms
         elif self.confidence >= Bands().reject:
-            wait_ms = timers.complete_ms * (1 if self.confidence >= _SURE else 2)
+            wait_ms = timers.complete_ms * (2 if self.confidence >= _SURE else 3) // 2
         else:
             wait_ms = timers.no_match_ms
         self._patience = wait_ms // FRAME_MS
