@@ -81,10 +81,18 @@ async def test_a_strained_worker_takes_no_new_call(pool):
         ([Load(0.8, calls=100)] * 10, False),
         ([Load(0.8, calls=100, young=80)] * 10, True),
         ([Load(1.0, calls=100)] * 10 + [Load(0.6, calls=100)], True),
-        ([Load(0.7, calls=100)] * 10 + [Load(1.0, calls=100)] * 2, False),
+        ([Load(0.7, calls=100)] * 10 + [Load(0.95, calls=100)] * 2, False),
+        ([Load(0.7, calls=100)] * 10 + [Load(1.0, calls=100)], True),
         ([Load(0.05, calls=2)] * 30, False),
     ],
-    ids=["room", "callers yet to speak", "one quiet second", "many speak at once", "a crowd after a lull"],
+    ids=[
+        "room",
+        "callers yet to speak",
+        "one quiet second",
+        "many speak at once",
+        "swamped",
+        "a crowd after a lull",
+    ],
 )
 async def test_room_is_judged_by_what_calls_will_cost(pool, seconds, strained):
     worker = pool.workers[0]

@@ -22,6 +22,7 @@ __all__ = ["MediaPool", "MediaSession", "Overloaded"]
 log = logging.getLogger(__name__)
 
 FULL = 0.9  # Of a core. The rest is for the moments when many callers speak at once.
+SWAMPED = 0.97  # In a second this busy, answers wait for the model.
 YOUNG_COST = 0.8  # Of a call whose caller has not yet spoken, against the usual.
 MEMORY_S = 8  # About a turn. Callers who came together also speak together, so one second says little.
 FEW_CALLS = 40  # The load of fewer says little about the cost of one more.
@@ -60,8 +61,8 @@ class WorkerProcess:
 
     @property
     def strained(self) -> bool:
-        late = self.load.late > 0.1 and self.load.busy > FULL / 2
-        return late or len(self.sessions) * self._busy / max(self._calls, FEW_CALLS) >= FULL
+        behind = self.load.busy > (FULL / 2 if self.load.late > 0.1 else SWAMPED)
+        return behind or len(self.sessions) * self._busy / max(self._calls, FEW_CALLS) >= FULL
 
     async def started(self) -> None:
         if failure := await asyncio.shield(self._started):
