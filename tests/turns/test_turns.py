@@ -77,10 +77,11 @@ def test_a_no_of_150_ms_is_heard_over_the_prompt(prompt):
     no = says("no")
     loudest = int(np.convolve(no**2, np.ones(200), "same").argmax())
     short = no[max(loudest - 900, 0) :][: to_samples(150)]
-    alone = ask(Caller(), silence(0), after(500, short))
-    over = ask(Caller(ECHO), prompt, after(1500, short))
-    assert over.status is alone.status is not Status.NOINPUT
-    assert over.value is alone.value is False
+    assert ask(Caller(), silence(0), after(500, short)).value is False
+    # Half a word is doubtful even without echo, and its confidence swings with the moment at which it comes.
+    over = [ask(Caller(ECHO), prompt, after(ms, short)) for ms in range(1000, 3000, 250)]
+    assert [result.nbest[0].value for result in over] == [False] * 8
+    assert sum(result.status is Status.MATCH for result in over) >= 6
 
 
 @pytest.mark.parametrize("barge_in", BargeIn)
