@@ -38,11 +38,12 @@ class _Tape:
 
     def add(self, frame: Samples) -> Samples:
         """Return all that is kept."""
-        if (end := self._end) + FRAME_SAMPLES > 2 * _PLAYED_SAMPLES:
-            self._values[:_PLAYED_SAMPLES], end = self.last(_PLAYED_SAMPLES), _PLAYED_SAMPLES
-        self._end = end + FRAME_SAMPLES
-        self._values[end : self._end] = frame
-        return self._values[self._end - _PLAYED_SAMPLES : self._end]
+        if self._end + FRAME_SAMPLES > 2 * _PLAYED_SAMPLES:
+            self._values[:_PLAYED_SAMPLES] = self.last(_PLAYED_SAMPLES)
+            self._end = _PLAYED_SAMPLES
+        self._values[self._end : self._end + FRAME_SAMPLES] = frame
+        self._end += FRAME_SAMPLES
+        return self.last(_PLAYED_SAMPLES)
 
     def last(self, count: int) -> Samples:
         return self._values[self._end - count : self._end]

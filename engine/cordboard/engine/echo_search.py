@@ -7,7 +7,7 @@ from scipy import fft
 
 from cordboard.engine.audio import FRAME_SAMPLES, Samples, to_samples
 from cordboard.engine.echo_path import EchoPath, delayed
-from cordboard.engine.kernels import kernel
+from cordboard.engine.kernels import dot, kernel
 
 MAX_DELAY = to_samples(640)
 TAPS = 128  # A hybrid rings for up to 16 ms.
@@ -54,14 +54,6 @@ def fit_path(
 
 
 @kernel
-def _dot(a: Samples, b: Samples) -> np.float32:
-    total = np.float32(0)
-    for n in range(a.size):
-        total += a[n] * b[n]
-    return total
-
-
-@kernel
 def _add(target: Floats, source: Floats, weight: float) -> None:
     for n in range(target.size):
         target[n] += weight * source[n]
@@ -79,7 +71,7 @@ def _filtered(audio: Samples, taps: Samples) -> Samples:
 @numba.njit(cache=True)
 def _whitener(audio: Samples) -> Samples:
     """Return the linear-prediction filter that flattens `audio`, down to 25 dB below its mean power."""
-    lags = np.array([_dot(audio[lag:], audio) for lag in range(_ORDER + 1)], np.float64)
+    lags = np.array([dot(audio[lag:], audio) for lag in range(_ORDER + 1)], np.float64)
     taps = np.zeros(_ORDER + 1)
     taps[0], error = 1, lags[0] * 1.003 + 1e-12
     for order in range(1, _ORDER + 1):
@@ -91,8 +83,8 @@ def _whitener(audio: Samples) -> Samples:
 
 @numba.njit(cache=True, fastmath=True)
 def _best_match(products: Samples, heard: Samples, played: Samples, signed: bool) -> tuple[float, float]:
-    heard_energy = _dot(heard, heard) + 1e-12
-    energy = float(_dot(played[: heard.size], played))
+    heard_energy = dot(heard, heard) + 1e-12
+    energy = float(dot(played[: heard.size], played))
     best, best_score = 1, 0.0
     for start in range(1, MAX_DELAY):
         energy += played[start + heard.size - 1] ** 2 - played[start - 1] ** 2
@@ -137,8 +129,8 @@ def _correlate(heard: Samples, sent: Samples, auto: Samples, cross: Samples) -> 
     for frame in range(len(auto)):
         start = TAPS + frame * FRAME_SAMPLES
         for tap in range(TAPS):
-            auto[frame, tap] = _dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
-            cross[frame, tap] = _dot(heard[start - TAPS :][:FRAME_SAMPLES], sent[start - tap :])
+            auto[frame, tap] = dot(sent[start : start + FRAME_SAMPLES], sent[start - tap :])
+            cross[frame, tap] = dot(heard[start - TAPS :][:FRAME_SAMPLES], sent[start - tap :])
 
 
 @kernel
@@ -182,7 +174,7 @@ def _fit(heard: Samples, sent: Samples, noise: Samples) -> tuple[Samples, Sample
         error = heard - _filtered(sent[1:], taps)
         for frame in range(count):
             part = error[frame * FRAME_SAMPLES :][:FRAME_SAMPLES]
-            left[frame] = _dot(part, part) / FRAME_SAMPLES + 1e-3 * heard_power[frame] + 1e-9
+            left[frame] = dot(part, part) / FRAME_SAMPLES + 1e-3 * heard_power[frame] + 1e-9
             if noise[frame] > 0.5:  # Lost frames stay out.
                 left[frame] = noise[frame]
     beyond, envelope = np.zeros(count, np.float32), 0.0

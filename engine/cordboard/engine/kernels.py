@@ -1,4 +1,4 @@
-"""How inner loops are compiled, and the one that every frame goes through."""
+"""How inner loops are compiled, and the ones that several parts share."""
 
 from collections.abc import Callable
 
@@ -15,9 +15,15 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
 
 @kernel
+def dot(a: Samples, b: Samples) -> np.float32:
+    """`b` may be the longer."""
+    total = np.float32(0)
+    for n in range(a.size):
+        total += a[n] * b[n]
+    return total
+
+
+@kernel
 def power(audio: Samples) -> float:
     """The mean square."""
-    total = np.float32(0)
-    for n in range(audio.size):
-        total += audio[n] * audio[n]
-    return float(total) / audio.size
+    return float(dot(audio, audio)) / audio.size

@@ -56,11 +56,11 @@ class Metrics(Collector):
         yield GaugeMetricFamily("cordboard_records_up", "1 while records can be stored.", not writer.fault)
         yield GaugeMetricFamily("cordboard_records_waiting", "Entries that wait in memory.", writer.waiting)
         yield CounterMetricFamily("cordboard_records_dropped", "Entries that were given up.", writer.dropped)
-        cpu = GaugeMetricFamily(
+        busy = GaugeMetricFamily(
             "cordboard_worker_busy_ratio", "The share of time that a media worker works.", labels=["worker"]
         )
         late = GaugeMetricFamily("cordboard_worker_late_ratio", "Its share of late ticks.", labels=["worker"])
         for number, worker in enumerate(self._pool.workers):
-            cpu.add_metric([str(number)], worker.load.busy)
+            busy.add_metric([str(number)], worker.load.busy)
             late.add_metric([str(number)], worker.load.late)
-        yield from (cpu, late)
+        yield from (busy, late)
