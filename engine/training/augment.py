@@ -19,6 +19,13 @@ def trim(audio: Samples, depth_db: float) -> Samples:
     return rows[loud[0] : loud[-1] + 1].ravel()
 
 
+def _rows_at(matrix: Matrix, places: np.ndarray) -> Matrix:
+    """Interpolate between rows."""
+    part, whole = np.modf(places.clip(0, len(matrix) - 1.001))
+    below, above = (matrix[whole.astype(int) + side] for side in (0, 1))
+    return below + part.astype(np.float32)[:, None] * (above - below)
+
+
 def _street(size: int, rng: Generator) -> Samples:
     """Sounds of different colours that come and go, and a clatter."""
     seconds, noise = np.arange(size) / RATE_HZ, np.zeros(size)
@@ -90,16 +97,12 @@ class Augmenter:
         rng = self._rng
         audio = line.at_level(self.call_audio(audio, warp), SPEECH_LEVEL_DB + rng.normal(0, 4))
         features = log_mel(mel_power(audio))
-        part, row = np.modf(np.arange(0, len(features) - 1, tempo, dtype=np.float32)[:, None])
-        row = row.ravel().astype(int).clip(max=len(features) - 2)
-        features = features[row] + part * (features[row + 1] - features[row])
+        features = _rows_at(features, np.arange(0, len(features) - 1, tempo))
         if rng.random() < 0.25:  # Another mouth: each formant moves by itself.
             shifts = np.interp(
                 np.arange(BANDS), np.linspace(0, BANDS, 5), rng.normal(0, 1, 5) * [0, 1, 1, 1, 0]
             )
-            part, band = np.modf((np.arange(BANDS) + shifts).clip(0, BANDS - 1.001).astype(np.float32))
-            below, above = (features[:, band.astype(int) + side] for side in (0, 1))
-            features = below + part * (above - below)
+            features = _rows_at(features.T, np.arange(BANDS) + shifts).T
         if rng.random() < 0.25:
             low = rng.integers(BANDS)
             features[:, low : low + rng.integers(1, 7)] = features.mean()

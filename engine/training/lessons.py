@@ -39,10 +39,17 @@ def training_batches(clips: list[Clip], seed: int, workers: int) -> Iterator[Bat
 
 def lessons(batches: Iterator[Batch], teacher: AcousticModel | None) -> Iterator[Lesson]:
     """A GPU learns faster than processors simulate calls."""
-    if not ON_GPU:
-        yield from (Lesson(batch, teacher) for batch in batches)
+    return _with_repeats(batches, teacher) if ON_GPU else (Lesson(batch, teacher) for batch in batches)
+
+
+def _with_repeats(batches: Iterator[Batch], teacher: AcousticModel | None) -> Iterator[Lesson]:
     ready, earlier = queue.Queue(8), collections.deque(maxlen=_REMEMBERED[1])
-    fetcher = threading.Thread(target=lambda: all(ready.put(batch) is None for batch in batches), daemon=True)
+
+    def fetch() -> None:
+        for batch in batches:
+            ready.put(batch)
+
+    fetcher = threading.Thread(target=fetch, daemon=True)
     fetcher.start()
     while fetcher.is_alive():
         if not ready.empty() or len(earlier) < _REMEMBERED[0]:

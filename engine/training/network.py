@@ -132,6 +132,21 @@ def from_weights(path: Path) -> AcousticModel:
     return from_state(load_file(path))
 
 
+def _narrowed(layer: Layer, active: Tensor, inner: int) -> dict[str, Tensor]:
+    """The kept units stand in for the others as well as least squares lets them."""
+    kept = (active.std(0) * layer.down.weight.norm(dim=0)).topk(inner).indices
+    given = functional.pad(active[:, kept], (0, 1), value=1.0).double()
+    ridge = 1e-4 * len(given) * torch.eye(inner + 1, device=given.device)
+    down = torch.linalg.solve(given.T @ given + ridge, given.T @ layer.down(active).double())
+    up = layer.up
+    return {
+        "up.weight": up.weight[kept],
+        "up.bias": up.bias[kept],
+        "down.weight": down[:-1].T,
+        "down.bias": down[-1],
+    }
+
+
 @torch.no_grad()
 def shrunk(model: AcousticModel, shape: Shape, features: Tensor, spans: Tensor) -> AcousticModel:
     """Lower a model's frame rates, and keep those units of each perceptron that do most on `features`."""
@@ -143,18 +158,9 @@ def shrunk(model: AcousticModel, shape: Shape, features: Tensor, spans: Tensor) 
     model(features, spans)
     for index, (layer, hook, active) in enumerate(zip(model.layers, hooks, activity, strict=True)):
         hook.remove()
-        kept = (active.std(0) * layer.down.weight.norm(dim=0)).topk(shape.inner).indices
-        # The kept units stand in for the others as well as least squares lets them.
-        given = functional.pad(active[:, kept], (0, 1), value=1.0).double()
-        ridge = 1e-4 * len(given) * torch.eye(shape.inner + 1, device=given.device)
-        down = torch.linalg.solve(given.T @ given + ridge, given.T @ layer.down(active).double())
-        changed = {
-            "up.weight": layer.up.weight[kept],
-            "up.bias": layer.up.bias[kept],
-            "down.weight": down[:-1].T,
-            "down.bias": down[-1],
-            "position_bias": layer.position_bias[:, :: layer.rate // shape.rates[index]],
-        }
+        changed = {"position_bias": layer.position_bias[:, :: layer.rate // shape.rates[index]]}
+        if shape.inner < model.shape.inner:
+            changed |= _narrowed(layer, active, shape.inner)
         weights |= {f"layers.{index}.{name}": tensor for name, tensor in changed.items()}
     return from_state(weights)
 
