@@ -72,7 +72,9 @@ class Listener:
     def speech_end(self) -> int:
         if self._last_strong > self._scored_to:
             return self._last_strong
-        return min(max(self._last_strong, self._last_phone + _TAIL[0]), self._last_phone + _TAIL[1])
+        # The model may give a phone late, but no speech outlasts the sound.
+        soft_end = min(self._last_phone + _TAIL[0], self._last_audible)
+        return min(max(self._last_strong, soft_end), self._last_phone + _TAIL[1])
 
     def begin(self, network: Network, timers: Timers) -> None:
         """Start listening, or start again. A caller who is already talking is heard from the beginning."""
