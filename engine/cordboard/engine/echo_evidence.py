@@ -1,7 +1,7 @@
 """Whether the caller is there, from the frames that neither echo nor noise explains."""
 
 _WINDOW = (1 << 12) - 1  # 240 ms
-_STIRRING, SPEAKING, _TALKING = 3, 5, 6  # Loud frames in the window. A lost packet leaks echo for one or two.
+_STIRRING, SPEAKING, _TALKING = 3, 4, 6  # Loud frames in the window. A lost packet leaks echo for one or two.
 _PAUSE = (1 << 8) - 1
 _HOLD_FRAMES = 20
 _MEMORY_FRAMES = 60  # The recognizer has given its verdict on a sound within this time.
