@@ -36,7 +36,9 @@ class Process:
                 [sys.executable, "-P", "-c", f"import {__name__} as it; it.serve({self._function!r})"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C is for the parent, which may still have calls to finish.
+                # Ctrl-C is for the parent, which may still have calls to finish. A session of its own would
+                # do that too, but Linux shares a core evenly between sessions, however nice they are.
+                process_group=0,
             )
         requests, replies = self._child.stdin, self._child.stdout
         assert requests and replies
@@ -61,7 +63,7 @@ class Process:
 
 def serve(name: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals all at once, while calls drain.
-    os.nice(5)  # On a shared core, audio comes first.
+    os.nice(10)  # On a shared core, audio comes first.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not get among the replies.
     function = pkgutil.resolve_name(name)

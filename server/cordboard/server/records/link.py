@@ -48,7 +48,7 @@ class WriterLink:
     async def _spawn(self) -> None:
         self._child = await Child.start("cordboard.server.records.writer")
         with contextlib.suppress(OSError):  # It can wait, and calls cannot.
-            os.setpriority(os.PRIO_PROCESS, self._child.pid, os.getpriority(os.PRIO_PROCESS, 0) + 5)
+            os.setpriority(os.PRIO_PROCESS, self._child.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
         self._child.send(self._setup)
         self._dropped_by_writer = 0
 
