@@ -257,6 +257,11 @@ def test_spellings_that_look_like_words_are_preferred():
     assert Letters(word=False).prior(name) == Alphanumeric().prior(name) == letters.prior(["yes"]) == 0
 
 
+def test_a_known_name_is_preferred_but_not_over_a_clear_letter():
+    known, unknown = ([f"{letter}." for letter in name] for name in ("karen", "karer"))
+    assert 2 < Letters().prior(known) - Letters().prior(unknown) < 6
+
+
 def test_built_ins_by_name():
     assert load_grammar("builtin:digits?length=5") == Digits(5)
     assert load_grammar("builtin:grammar/digits?minlength=3;maxlength=5") == Digits(minimum=3, maximum=5)

@@ -4,10 +4,12 @@ import functools
 
 import numpy as np
 
+from cordboard.engine import lexicon
 from cordboard.engine.features import Matrix
 from cordboard.engine.inference import MODELS
 
 _WEIGHT = 0.6
+_KNOWN = 3.0  # Nats for being in the dictionary, which has most surnames and towns.
 
 
 def letter_ids(letters: str) -> list[int]:
@@ -21,6 +23,7 @@ def _trigrams() -> Matrix:
 
 
 def word_likeness(letters: str) -> float:
-    """Return log odds near 0 for a usual word. The odds are bounded, so a clear letter is never overruled."""
+    """Return log odds. They are bounded, so a clear letter is never overruled."""
     ids = letter_ids(letters)
-    return _WEIGHT * float(_trigrams()[ids[:-2], ids[1:-1], ids[2:]].sum())
+    shape = float(_trigrams()[ids[:-2], ids[1:-1], ids[2:]].sum())
+    return _WEIGHT * shape + _KNOWN * (letters in lexicon.dictionary())
