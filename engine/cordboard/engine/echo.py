@@ -25,8 +25,8 @@ _REFIT_AGES = (4, 10, 20, 36)  # In frames of audible echo: a young path is fitt
 _LONGEST_LOSS = 8  # Frames. Beyond it, the telephone sends nothing because nobody speaks.
 _PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
 _BETTER_DB = 3  # The same for a better fit of the known path.
+_FOREIGN = 0.2  # The share of what is left that must be more than residue, for a frame to hold the caller.
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
-_NONE = _SILENCE[:0]
 
 
 class _Tape:
@@ -90,7 +90,7 @@ class EchoCanceller:
         self._age = self._misses = 0
         self._rival: EchoPath | None = None
         self._rival_age = self._wins = 0
-        self._beyond_rival = _NONE  # For each frame that it was fitted to, the power that cannot be echo.
+        self._beyond_rival = 0  # The frames, of those it was fitted to or tried on, that cannot be echo.
         self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
         self._left = _SILENCE
         self._lost_frames = 0
@@ -180,7 +180,7 @@ class EchoCanceller:
 
     def _judge(self, frame: Cancelled, unproven: bool) -> None:
         # Until the call's first echo has had time to return, a sound is the caller only once searches fail.
-        foreign = frame.excess >= 0.2 * frame.power and not (unproven and self._puzzle.sounding_frames < 5)
+        foreign = frame.excess >= _FOREIGN * frame.power and not (unproven and self._puzzle.sounding_frames < 5)
         echo = frame.echo_power > self._noise.floor
         self.evidence.add(foreign and frame.excess > self._noise.ceiling, echo)
         self.caller_present = foreign and self.evidence.stirring
@@ -192,11 +192,12 @@ class EchoCanceller:
         self._lead_db = max(self._lead_db + min(gain_db, _PROOF_DB / 2), 0)
         self._wins = self._wins + (gain_db > 0.3) if self._lead_db else 0
         self._rival_age += 1
+        self._beyond_rival += trial.excess > max(self._noise.ceiling, _FOREIGN * trial.power)
         refit = self._path and abs(self._path.delay - rival.delay) < LEAD
         # A voice may match ours by chance for a few frames. Echo in noise gains less, but goes on gaining.
         if self._lead_db > (_BETTER_DB if refit else _PROOF_DB / 3 if self._wins >= 8 else _PROOF_DB):
             if not refit:
-                if np.count_nonzero(self._beyond_rival > self._noise.ceiling) < SPEAKING:
+                if self._beyond_rival < SPEAKING:
                     self.evidence = Evidence()  # What seemed to be the caller was this echo.
                 self._usable = min(self._usable, self._puzzle.frames) if self._path else self._usable
                 self._age, self._puzzle = 0, _Puzzle()
@@ -218,7 +219,7 @@ class EchoCanceller:
             delay, match = find_delay(heard, sent, self._path.head()[:TAPS])
             jump = delay - self._path.delay
             if abs(jump) >= 0.5 and match > 0.7:
-                self._rival, self._beyond_rival, self._rival_age = self._path.moved(sent, jump), _NONE, 0
+                self._rival, self._beyond_rival, self._rival_age = self._path.moved(sent, jump), 0, 0
                 return
             if abs(jump) < 0.5 and not young and self._puzzle.frames < 10:
                 return  # The echo is where it was, under the caller's voice.
@@ -230,5 +231,5 @@ class EchoCanceller:
         heard = np.concatenate(list(self._heard)[-frames:])
         noise = np.array(self._left_powers, np.float32)[-frames:]
         drift = self._path.drift if self._path else 0.0
-        self._rival, self._beyond_rival = fit_path(heard, noise, sent, peak_delay - LEAD, drift)
-        self._rival_age = 0
+        self._rival, beyond = fit_path(heard, noise, sent, peak_delay - LEAD, drift)
+        self._beyond_rival, self._rival_age = int(np.count_nonzero(beyond > self._noise.ceiling)), 0
