@@ -25,14 +25,18 @@ class Utterance(NamedTuple):
 
 
 def utterance(audio, expect=None):
-    """Speech is what lies within 25 dB of the loudest frame and clear of the recording's own noise."""
+    """Speech lies within 25 dB of the loudest frame, and clear of the recording's own noise, for 60 ms or more.
+
+    A click before or after it stays in the audio, but is not its start or its end.
+    """
     rows = frames(audio)
     power = np.square(rows).mean(axis=1)
-    least = max(power.max() / 316, min(10 * np.percentile(power, 10), power.max() / 32))
-    first, *_, last = np.flatnonzero(power >= least).repeat(2).tolist()
-    cut = max(first - 3, 0)
+    loud = power >= max(power.max() / 316, min(10 * np.percentile(power, 10), power.max() / 32))
+    sounds, lasting = np.flatnonzero(loud), np.flatnonzero(loud[:-2] & loud[1:-1] & loud[2:])
+    first, stop = (lasting[0], lasting[-1] + 3) if lasting.size else (sounds[0], sounds[-1] + 1)
+    cut = max(sounds[0] - 3, first - 25, 0)
     return Utterance(
-        rows[cut : last + 11].ravel(), (first - cut) * FRAME_MS, (last + 1 - cut) * FRAME_MS, expect
+        rows[cut : sounds[-1] + 11].ravel(), int(first - cut) * FRAME_MS, int(stop - cut) * FRAME_MS, expect
     )
 
 

@@ -64,6 +64,13 @@ def test_an_answer_over_the_prompt_and_its_echo_stops_it_and_is_heard(prompt, st
     assert start_ms < result.played_ms == caller.heard_ms < start_ms + 400
 
 
+@pytest.mark.parametrize("seed", range(14))
+def test_a_word_that_comes_with_the_first_echo_is_not_taken_for_it(seed):
+    caller = Caller(Conditions(15, 400, speakerphone=True, noise_db=-55), seed)
+    prompt = synthetic("For sales say one, for repairs say two.")
+    assert ask(caller, prompt, after(460, says("no"))).value is False
+
+
 def test_real_voices_are_heard_as_well_over_an_echo_as_without(prompt):
     spoken = list(itertools.islice(answers("yes-no"), 0, None, 12))
     right = [
