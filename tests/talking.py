@@ -25,15 +25,16 @@ class Utterance(NamedTuple):
 
 
 def utterance(audio, expect=None):
-    """Speech lies within 25 dB of the loudest frame, and clear of the recording's own noise, for 60 ms or more.
+    """Speech is what lies within 25 dB of the loudest frame and clear of the recording's own noise.
 
-    A click before or after it stays in the audio, but is not its start or its end.
+    A click stays in the audio but is not speech: it lasts under 60 ms, and is over 200 ms from what is.
     """
     rows = frames(audio)
     power = np.square(rows).mean(axis=1)
     loud = power >= max(power.max() / 316, min(10 * np.percentile(power, 10), power.max() / 32))
     sounds, lasting = np.flatnonzero(loud), np.flatnonzero(loud[:-2] & loud[1:-1] & loud[2:])
-    first, stop = (lasting[0], lasting[-1] + 3) if lasting.size else (sounds[0], sounds[-1] + 1)
+    near = (lasting[0] - 10 <= sounds) & (sounds <= lasting[-1] + 12) if lasting.size else sounds >= 0
+    first, stop = sounds[near][0], sounds[near][-1] + 1
     cut = max(sounds[0] - 3, first - 25, 0)
     return Utterance(
         rows[cut : sounds[-1] + 11].ravel(), int(first - cut) * FRAME_MS, int(stop - cut) * FRAME_MS, expect

@@ -14,6 +14,7 @@ _FLOOR_FRAMES = 75
 _ABOVE_FLOOR_DB = 6.0
 _PLAINLY_ABOVE_FLOOR_DB = 12.0  # webrtcvad misses soft callers, so this much counts without it.
 _BELOW_PEAK_DB = 22.0
+_MASKING_DB = 24.0
 _PEAK_DECAY_DB = 0.08  # A frame.
 
 
@@ -28,6 +29,11 @@ class Activity:
         self.level_db = -math.inf
         self.audible = False  # Above the line's noise, and like a voice.
         self.strong = False  # Near the caller's loudest too; the frames that are not make a pause.
+
+    @property
+    def masking(self) -> bool:
+        """The line's noise is so near the caller's loudest that a soft word may not rise above it."""
+        return self._peak_db - min(self._levels_db) < _MASKING_DB
 
     def hear(self, frame: Samples, may_be_caller: bool) -> None:
         self.level_db = level_db = 10 * math.log10(power(frame) + 1e-12)

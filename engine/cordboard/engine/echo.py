@@ -180,7 +180,9 @@ class EchoCanceller:
 
     def _judge(self, frame: Cancelled, unproven: bool) -> None:
         # Until the call's first echo has had time to return, a sound is the caller only once searches fail.
-        foreign = frame.excess >= _FOREIGN * frame.power and not (unproven and self._puzzle.sounding_frames < 5)
+        foreign = frame.excess >= _FOREIGN * frame.power and not (
+            unproven and self._puzzle.sounding_frames < 5
+        )
         echo = frame.echo_power > self._noise.floor
         self.evidence.add(foreign and frame.excess > self._noise.ceiling, echo)
         self.caller_present = foreign and self.evidence.stirring

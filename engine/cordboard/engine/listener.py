@@ -17,6 +17,7 @@ from cordboard.engine.result import Bands
 
 _PRE_ROLL = 10  # Frames before a sound that the model also gets,
 _HANG_OVER = 14  # and after it.
+_MASKED = 12  # How long after speech loud noise counts as a sound.
 _REACH_BACK = 40  # How long before a turn an answer may have begun.
 _STILL_TALKING = 6
 _BLOCK = 50  # The most frames that wait for the model.
@@ -145,7 +146,7 @@ class Listener:
     def _follow(self, frame: Samples, may_be_caller: bool, lost: bool) -> None:
         activity = self._activity
         activity.hear(frame, may_be_caller)
-        if activity.audible and self._network is not None:
+        if (activity.audible or (may_be_caller and self._may_be_masked())) and self._network is not None:
             self._last_audible = self._now
             self._last_strong = self._now if activity.strong else self._last_strong
             self._recognizer = self._recognizer or Recognizer(self._network, self._normalizer)
@@ -162,6 +163,14 @@ class Listener:
             self._hush = 0
         while self._untaken and self._now - self._last_audible <= _HANG_OVER:
             self._recognizer.take(*self._untaken.popleft())
+
+    def _may_be_masked(self) -> bool:
+        """A last, soft word often sinks into noise, where only the model can find it."""
+        return (
+            self.speech_start is not None
+            and self._now - self.speech_end <= _MASKED
+            and self._activity.masking
+        )
 
     def _lost_ms(self) -> int:
         """A lone stretch of dead silence on a line that otherwise has noise is a drop-out too."""
