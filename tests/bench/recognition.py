@@ -116,12 +116,20 @@ def car():
         name for name in (SPEECH / "directory/directory.txt").read_text().splitlines() if name not in wanted
     ]
     rng = np.random.default_rng(1)
-    noise = np.concatenate([line.band_pass(line.car_noise(10 * RATE_HZ, rng)) for _ in range(8)])
-    for snr_db in (15, 5):  # Within the telephone band.
-        noisy = changed(recordings, lambda audio: line.add_noise(audio, noise, snr_db, rng))  # noqa: B023
-        for size in (2900, 5750, 23_000):
-            grammar = Choice(wanted + [str(name) for name in rng.permutation(others)[: size - len(wanted)]])
-            print(f"car noise at {snr_db} dB, {size} names: {missed(noisy, grammar):.1%} missed")
+    noise = np.concatenate([line.car_noise(10 * RATE_HZ, rng) for _ in range(8)])
+    in_band = line.band_pass(noise)
+    cut_db = 10 * np.log10(
+        noise.dot(noise) / in_band.dot(in_band)
+    )  # Most of it is rumble, which the line cuts.
+    for place, less_db in (("in the telephone band", 0), ("at the microphone", cut_db)):
+        for snr_db in (15, 5):
+            noisy = changed(recordings, lambda audio: line.add_noise(audio, in_band, snr_db + less_db, rng))  # noqa: B023
+            for size in (2900, 5750, 23_000):
+                names = wanted + [str(name) for name in rng.permutation(others)[: size - len(wanted)]]
+                print(
+                    f"car noise at {snr_db} dB {place}, {size} names: {missed(noisy, Choice(names)):.1%} missed"
+                )
+    print(f"The line takes {cut_db:.0f} dB off this noise")
 
 
 def drop_outs():
