@@ -126,9 +126,8 @@ def car():
             noisy = changed(recordings, lambda audio: line.add_noise(audio, in_band, snr_db + less_db, rng))  # noqa: B023
             for size in (2900, 5750, 23_000):
                 names = wanted + [str(name) for name in rng.permutation(others)[: size - len(wanted)]]
-                print(
-                    f"car noise at {snr_db} dB {place}, {size} names: {missed(noisy, Choice(names)):.1%} missed"
-                )
+                share = missed(noisy, Choice(names))
+                print(f"car noise at {snr_db} dB {place}, {size} names: {share:.1%} missed")
     print(f"The line takes {cut_db:.0f} dB off this noise")
 
 

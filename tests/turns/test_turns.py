@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cordboard.engine.audio import frames, silence, to_ms, to_samples
+from cordboard.engine.audio import frames, read_audio, silence, to_ms, to_samples
 from cordboard.engine.channel import Channel
 from cordboard.engine.decide import decide
 from cordboard.engine.engine import Engine
 from cordboard.engine.grammar.builtin import Digits, YesNo
 from cordboard.engine.line import Conditions, at_level, coloured_noise
 from cordboard.engine.messages import BargeIn, Play, Record, Timers
+from cordboard.engine.offline import recognize
 from cordboard.engine.recognizer import Recognizer
 from cordboard.engine.result import Status
 from cordboard.engine.tones import key_tone
-from talking import Caller, after, answers, listen, synthetic
+from talking import Caller, after, answers, cases, listen, synthetic
 
 ECHO = Conditions(10, 250, noise_db=-60)
 
@@ -69,6 +70,15 @@ def test_a_word_that_comes_with_the_first_echo_is_not_taken_for_it(seed):
     caller = Caller(Conditions(15, 400, speakerphone=True, noise_db=-55), seed)
     prompt = synthetic("For sales say one, for repairs say two.")
     assert ask(caller, prompt, after(460, says("no"))).value is False
+
+
+def test_a_last_digit_that_sinks_into_noise_is_seldom_dropped_unasked():
+    spoken = [
+        (c["expect"], recognize(read_audio(c["audio"]), Digits())) for c in cases("digit-strings-noisy")
+    ]
+    accepted = [(said, result.value) for said, result in spoken if result.accepted]
+    assert len(accepted) > len(spoken) / 3
+    assert sum(value != said and said.startswith(value) for said, value in accepted) <= 1
 
 
 def test_real_voices_are_heard_as_well_over_an_echo_as_without(prompt):

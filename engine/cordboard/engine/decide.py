@@ -43,7 +43,7 @@ def decide[T](
         value=best.value if best else None,
         text=best.text if best else "",
         confidence=nbest[0].confidence if nbest else 0.0,
-        nbest=nbest if best or heard.spoke else (),
+        nbest=nbest,
         accepted=best is not None and best.confidence >= bands.accept,
         by_keypad=heard.keys is not None,
         barged_in=heard.barged_in,

@@ -127,7 +127,8 @@ class Listener:
                 for _ in range(max(0, _PAUSE - (self._now - self._last_strong))):
                     recognizer.take(silence(FRAME_MS), self._now)
                 self._run(recognizer)
-            hypotheses = recognizer.hypotheses(self._lost_ms())
+            if self.speech_start is not None:
+                hypotheses = recognizer.hypotheses(self._lost_ms())
         self._normalizer.end_turn(self.speech_start is not None)
         self._network = self._recognizer = None
         self._recent.clear()
