@@ -72,6 +72,13 @@ def test_a_word_that_comes_with_the_first_echo_is_not_taken_for_it(seed):
     assert ask(caller, prompt, after(460, says("no"))).value is False
 
 
+@pytest.mark.parametrize(("level_db", "accepted"), [(-24, True), (-40, False)])
+def test_an_answer_that_is_fainter_than_the_echo_needs_confirming(prompt, level_db, accepted):
+    caller = Caller(Conditions(10, 250, noise_db=-65))
+    result = ask(caller, prompt, after(1500, synthetic("yes", "rms", level_db)))
+    assert (result.value, result.accepted) == (True, accepted)
+
+
 def test_a_last_digit_that_sinks_into_noise_is_seldom_dropped_unasked():
     spoken = [
         (c["expect"], recognize(read_audio(c["audio"]), Digits())) for c in cases("digit-strings-noisy")

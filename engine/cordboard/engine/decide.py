@@ -12,7 +12,7 @@ from cordboard.engine.result import Bands, Candidate, Result, Status, Word
 NBEST = 5
 _PLAINLY_SAID = 1.0  # A word's misfit, in nats.
 _PLAIN_LEAD = 2.0  # Nats.
-_CONTRADICTED = 0.7  # The most confidence in an answer when the caller plainly said another too.
+_SUSPECT = 0.7  # The most confidence in what may be echo, or when the caller plainly said another answer too.
 
 
 def decide[T](
@@ -29,7 +29,7 @@ def decide[T](
     nbest: tuple[Candidate[T], ...] = ()
     if heard.keys is None:
         hypotheses, meanings, values = readings(heard, grammar, lambda v: v not in denied and allowed(v))
-        nbest = _rank(hypotheses, meanings, values, bands) if values else ()
+        nbest = _rank(hypotheses, meanings, values, bands, heard.may_be_echo) if values else ()
     elif (value := grammar.interpret_keys(heard.keys)) is not None and allowed(value):
         nbest = (Candidate(value, heard.keys, 1.0),)
 
@@ -84,7 +84,7 @@ def _is_part_of(part: Hypothesis, whole: Hypothesis) -> bool:
 
 
 def _rank[T](
-    hypotheses: Sequence[Hypothesis], meanings: list[int], values: list[T], bands: Bands
+    hypotheses: Sequence[Hypothesis], meanings: list[int], values: list[T], bands: Bands, may_be_echo: bool
 ) -> tuple[Candidate[T], ...]:
     chances, fits = verify.judge(hypotheses, meanings)
     overlap = verify.overlaps(hypotheses)
@@ -97,8 +97,8 @@ def _rank[T](
         leaders, key=lambda i: (len(hypotheses[i].words) if fits[i] >= bands.reject else 0, chances[i])
     )
     others = [h for h, meaning in zip(hypotheses, meanings, strict=True) if meaning != meanings[best]]
-    if any(_said_beside(other, hypotheses[best]) for other in others):
-        chances[best] = min(chances[best], _CONTRADICTED)
+    if may_be_echo or any(_said_beside(other, hypotheses[best]) for other in others):
+        chances[best] = min(chances[best], _SUSPECT)
     firsts: dict[int, int] = {}
     for index in [best, *sorted(range(len(hypotheses)), key=lambda i: -chances[i])]:
         firsts.setdefault(meanings[index], index)

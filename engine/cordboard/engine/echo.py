@@ -26,6 +26,7 @@ _LONGEST_LOSS = 8  # Frames. Beyond it, the telephone sends nothing because nobo
 _PROOF_DB = 18  # The gain, summed over frames, that proves a new path.
 _BETTER_DB = 3  # The same for a better fit of the known path.
 _FOREIGN = 0.2  # The share of what is left that must be more than residue, for a frame to hold the caller.
+_PEAK_DECAY = 0.99  # A frame.
 _SILENCE = np.zeros(FRAME_SAMPLES, np.float32)
 
 
@@ -83,7 +84,7 @@ class EchoCanceller:
         self._left_powers = collections.deque([0.0] * _FIT_FRAMES, _FIT_FRAMES)
         self._usable = 0  # Those of the last frames that share one delay.
         self._since_played = _ECHO_FRAMES + 1
-        self._since_first_sound = 0
+        self._since_first_sound = self._frames_played = 0
         self._noise = Background()
         self._puzzle = _Puzzle()
         self._path: EchoPath | None = None
@@ -92,6 +93,7 @@ class EchoCanceller:
         self._rival_age = self._wins = 0
         self._beyond_rival = 0  # The frames, of those it was fitted to or tried on, that cannot be echo.
         self._lead_db = 0.0  # How much better than the path its latest rivals have predicted.
+        self._echo_peak = 0.0
         self._left = _SILENCE
         self._lost_frames = 0
 
@@ -118,7 +120,10 @@ class EchoCanceller:
                 self._forget_history()
                 if self._path:
                     self._path.coast(self._since_played - _ECHO_FRAMES)
+                elif self._frames_played < _ECHO_FRAMES:  # Too few to show that the line has no echo.
+                    self._since_first_sound = 0
             self._since_played = 0
+            self._frames_played += 1
         if self._since_first_sound or (played is not None and power(played) > 1e-4):
             self._since_first_sound += 1
         self._usable += 1
@@ -184,7 +189,10 @@ class EchoCanceller:
             unproven and self._puzzle.sounding_frames < 5
         )
         echo = frame.echo_power > self._noise.floor
-        self.evidence.add(foreign and frame.excess > self._noise.ceiling, echo)
+        self._echo_peak = max(frame.echo_power, _PEAK_DECAY * self._echo_peak)
+        # What is left of an echo stays well under its peak, but a young path may take that for too low.
+        plain = not unproven and frame.excess > self._echo_peak * (2 if self._age < _REFIT_AGES[1] else 0.5)
+        self.evidence.add(foreign and frame.excess > self._noise.ceiling, echo, plain)
         self.caller_present = foreign and self.evidence.stirring
 
     def _try_rival(self, rival: EchoPath, heard: Samples, sent: Samples, frame: Cancelled) -> Cancelled:

@@ -9,9 +9,10 @@ _MEMORY_FRAMES = 60  # The recognizer has given its verdict on a sound within th
 
 class Evidence:
     def __init__(self) -> None:
-        self._prompted = False
+        self.prompted = False  # A prompt is playing, or its echo may still come.
         self._loud = 0  # A bit for each recent frame, the latest lowest.
-        self._since_stirring = self._since_speaking = self._since_echo = _MEMORY_FRAMES
+        self._plain = 0  # The same for those that are too loud for what is left of an echo.
+        self._since_stirring = self._since_speaking = self._since_plain = self._since_echo = _MEMORY_FRAMES
 
     @property
     def stirring(self) -> bool:
@@ -29,15 +30,22 @@ class Evidence:
         return self._loud.bit_count() >= _TALKING
 
     @property
+    def faint(self) -> bool:
+        """Whatever has been heard lately might be our own audio."""
+        return self.prompted and self._since_plain >= _MEMORY_FRAMES
+
+    @property
     def only_echo(self) -> bool:
         """Whatever has been heard lately was our own audio."""
         # An echo that is too faint to be found may still be recognized, but it is never loud.
         since_caller = self._since_speaking if self._since_echo < _MEMORY_FRAMES else self._since_stirring
-        return self._prompted and since_caller >= _MEMORY_FRAMES and not self._loud & _PAUSE
+        return self.prompted and since_caller >= _MEMORY_FRAMES and not self._loud & _PAUSE
 
-    def add(self, loud: bool, echo: bool) -> None:
+    def add(self, loud: bool, echo: bool, plain: bool = False) -> None:
         self._loud = (self._loud << 1 | loud) & _WINDOW
-        self._prompted = True
+        self._plain = (self._plain << 1 | (loud and plain)) & _WINDOW
+        self._since_plain = 0 if self._plain.bit_count() >= _STIRRING else self._since_plain + 1
+        self.prompted = True
         count = self._loud.bit_count()
         self._since_stirring = 0 if count >= _STIRRING else self._since_stirring + 1
         self._since_speaking = 0 if count >= SPEAKING else self._since_speaking + 1

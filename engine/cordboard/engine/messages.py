@@ -75,6 +75,7 @@ class Heard:
     hypotheses: tuple[Hypothesis, ...] = ()
     keys: str | None = None  # Set when the answer came by keypad.
     spoke: bool = False  # There was speech, whether or not it fits the grammar.
+    may_be_echo: bool = False  # It was no louder than the prompt's echo might be.
     barged_in: bool = False
     played_ms: int = 0  # How much of the prompt the caller heard.
     started_ms: int = 0

@@ -88,7 +88,7 @@ class Listening:
         self.listen, self._ear = listen, ear
         self.player = Player(listen.prompt)
         self._network = listen.network
-        self._by_voice = self._spoke = self._barged_in = False
+        self._by_voice = self._spoke = self._barged_in = self._may_be_echo = False
         self._entry: KeyEntry | None = None
         self._fault: str | None = None
         self._false_starts = 0
@@ -128,6 +128,7 @@ class Listening:
             hypotheses=hypotheses,
             keys=self._entry.keys if self._entry else None,
             spoke=start is not None,
+            may_be_echo=self._may_be_echo,
             barged_in=self._barged_in or self.player.playing,
             played_ms=self.player.played_ms,
             started_ms=self._started_ms,
@@ -162,6 +163,8 @@ class Listening:
             self._listen_afresh()
             return None
         self._spoke = spoke
+        if evidence.prompted or listener.loud:
+            self._may_be_echo = evidence.faint
         if listener.finished:
             if (
                 answered
