@@ -43,7 +43,8 @@ def resample(audio: Samples, from_hz: float) -> Samples:
 
 def frames(audio: Samples) -> Samples:
     """Return `audio` with a frame in each row, the last one filled up with silence."""
-    return np.pad(audio, (0, -audio.size % FRAME_SAMPLES)).reshape(-1, FRAME_SAMPLES)
+    filling = np.zeros(-audio.size % FRAME_SAMPLES, audio.dtype)
+    return np.concatenate([audio, filling]).reshape(-1, FRAME_SAMPLES)
 
 
 def speech_level_db(audio: Samples) -> float:

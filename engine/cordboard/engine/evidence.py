@@ -6,21 +6,20 @@ from collections.abc import Iterator
 import numba
 import numpy as np
 
-from cordboard.engine import english, weighing
+from cordboard.engine import english
 from cordboard.engine.features import Matrix
 from cordboard.engine.hypothesis import FIRST_STEP, LAST_STEP, MISFIT, PHONE_COUNT, WEAKEST_PHONE, Hypothesis
 from cordboard.engine.network import NEVER, Ints, Network, Tables
 from cordboard.engine.phones import UNITS
 from cordboard.engine.search import Path
 from cordboard.engine.verify import STRING_WORDS
-from cordboard.engine.weighing import ANY_SOUND, FILLER, NEW_WORD, WORD_START
+from cordboard.engine.weighing import ANY_SOUND, FILLER, NEW_WORD, PHONE_BONUS, WORD_START
 
 _APART_STEPS = 8  # Sounds further apart than this are not one word.
 
 
 def examine(network: Network, paths: list[Path], scores: Matrix, lost_ms: int) -> Iterator[Hypothesis]:
     """`paths` come best first."""
-    bonus = weighing.WEIGHTS.phone_bonus
     places: list[tuple[int, int, float]] = []  # Steps, and the score of ordinary words there.
     for path in paths:
         ends = np.array(path.ends, np.int32)
@@ -33,8 +32,8 @@ def examine(network: Network, paths: list[Path], scores: Matrix, lost_ms: int) -
                 (path.score - score for low, high, score in places if low < stop and first < high), None
             )
             if lead is None:
-                lead = gained + bonus * units.size
-                lead -= english.to_beat(english.tree(), scores, first, stop, units, bonus)
+                lead = gained + PHONE_BONUS * units.size
+                lead -= english.to_beat(english.tree(), scores, first, stop, units, PHONE_BONUS)
                 places.append((first, stop, path.score - lead))
             evidence[-2:] = math.asinh(lead / 3), min(max(lead / 5, -3), 3)
         words = tuple(network.word(word) for word in network.tables.end_word[ends].tolist())

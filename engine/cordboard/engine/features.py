@@ -37,8 +37,10 @@ BAND_SHARES = np.linalg.lstsq(_FILTER_BANK, np.ones(len(_FILTER_BANK), np.float3
 
 def mel_power(audio: Samples) -> Matrix:
     """Return a row of band powers for every whole window in `audio`."""
-    windows = np.lib.stride_tricks.sliding_window_view(audio, WINDOW_SAMPLES)[::HOP_SAMPLES]
-    spectrum = np.fft.rfft(windows * _WINDOW)
+    shape, stride = ((audio.size - WINDOW_SAMPLES) // HOP_SAMPLES + 1, WINDOW_SAMPLES), audio.strides[0]
+    windows = np.lib.stride_tricks.as_strided(audio, shape, (HOP_SAMPLES * stride, stride))
+    # Only a transform that is scaled stays in single precision, so the window makes up for the scale.
+    spectrum = np.fft.rfft(windows * (WINDOW_SAMPLES * _WINDOW), norm="forward")
     power: Matrix = (np.square(spectrum.real) + np.square(spectrum.imag)) @ _FILTER_BANK
     return power
 

@@ -12,11 +12,10 @@ import numba
 import numpy as np
 import numpy.typing as npt
 
-from cordboard.engine import weighing
 from cordboard.engine.features import Matrix
 from cordboard.engine.kernels import kernel
 from cordboard.engine.network import NEVER, Ints, Network, Tables
-from cordboard.engine.weighing import FILLER, NEW_WORD
+from cordboard.engine.weighing import FILLER, NEW_WORD, PHONE_BONUS
 
 _BEAM = 18.0
 _WORD_BEAM = 13.0  # For beginning a further word, where the search fans out most.
@@ -59,8 +58,7 @@ class Search:
         return cls(network, np.empty(0, _TOKEN), np.empty((0, 2), np.int32))
 
     def advance(self, scores: Matrix) -> Search:
-        bonus = weighing.WEIGHTS.phone_bonus
-        tokens, links = _advance(self.network.tables, self.tokens, len(self.links), scores, bonus)
+        tokens, links = _advance(self.network.tables, self.tokens, len(self.links), scores, PHONE_BONUS)
         return Search(self.network, tokens, np.concatenate([self.links, links]))
 
     def answers(self, most: int = ANSWERS) -> list[Path]:

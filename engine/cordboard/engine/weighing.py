@@ -1,7 +1,5 @@
 """The acoustic model's probabilities, restated as evidence for a grammar against "any other speech"."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from cordboard.engine.features import Matrix
@@ -18,34 +16,34 @@ COLUMNS = UNITS + 5
 _INSIDE, _INITIAL = slice(1, 1 + len(PHONES)), slice(1 + len(PHONES), UNITS)
 _HESITATION = [PHONE_IDS[phone] + shift for phone in ("AH", "M") for shift in (0, len(PHONES))]
 
-
-@dataclass(frozen=True)
-class Weights:
-    """In nats."""
-
-    phone_bonus: float = 2.5  # The model has paid for each phone's rarity, which a grammar makes certain.
-    filler_cost: float = 1.4  # For each step of other speech.
-    aside_cost: float = 4.0
-    boundary_cost: float = 3.0  # For a word that begins or runs on where the model heard otherwise.
-    floor: float = -11.0
+# In nats.
+PHONE_BONUS = 2.5  # The model has paid for each phone's rarity, which a grammar makes certain.
+_FILLER_COST = 1.4  # For each step of other speech.
+_ASIDE_COST = 4.0
+_BOUNDARY_COST = 3.0  # For a word that begins or runs on where the model heard otherwise.
+_FLOOR = np.exp(np.float32(-11))
 
 
-WEIGHTS = Weights()
+def _shares() -> Matrix:
+    """Return how much each unit's probability adds to each column."""
+    slip, filler_share = np.exp([-_BOUNDARY_COST, -_FILLER_COST])
+    shares = np.eye(UNITS, COLUMNS, dtype=np.float32)
+    shares[_INSIDE, _INITIAL] = shares[_INITIAL, _INSIDE] = slip * np.eye(len(PHONES))
+    shares[:, NEW_WORD] = shares[:, _INITIAL].sum(1) * filler_share
+    shares[1:, ASIDE] = np.exp(-_ASIDE_COST)
+    shares[_HESITATION, ASIDE] += filler_share
+    shares[1:, ANY_SOUND] = filler_share
+    shares[:, FILLER] = shares[:, BLANK] + shares[:, ANY_SOUND]
+    shares[_INITIAL, WORD_START] = filler_share
+    return shares
+
+
+_SHARES = _shares()
 
 
 def weigh(log_probabilities: Matrix) -> Matrix:
-    heard = np.exp(log_probabilities)
-    slip, filler_share = np.exp([-WEIGHTS.boundary_cost, -WEIGHTS.filler_cost], dtype=np.float32)
-    odds = np.empty((len(heard), COLUMNS), np.float32)
-    sound = heard[:, 1:].sum(1)
-    odds[:, BLANK] = heard[:, BLANK]
-    odds[:, _INSIDE] = heard[:, _INSIDE] + slip * heard[:, _INITIAL]
-    odds[:, _INITIAL] = heard[:, _INITIAL] + slip * heard[:, _INSIDE]
-    odds[:, NEW_WORD] = odds[:, _INITIAL].sum(1) * filler_share
-    odds[:, ASIDE] = sound * np.exp(-WEIGHTS.aside_cost) + heard[:, _HESITATION].sum(1) * filler_share
-    odds[:, ANY_SOUND] = sound * filler_share
-    odds[:, FILLER] = heard[:, BLANK] + odds[:, ANY_SOUND]
-    odds[:, WORD_START] = heard[:, _INITIAL].sum(1) / (sound + 1e-20)
-    scores: Matrix = np.log(odds + np.float32(np.exp(WEIGHTS.floor)))
+    odds = np.exp(log_probabilities) @ _SHARES
+    odds[:, WORD_START] /= odds[:, ANY_SOUND] + 1e-20
+    scores: Matrix = np.log(odds + _FLOOR)
     scores[:, :FILLER] -= scores[:, FILLER, None]
     return scores
