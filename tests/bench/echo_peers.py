@@ -56,7 +56,7 @@ class Behind(EchoCanceller):
     def __init__(self, peer):
         super().__init__()
         self._peer = peer
-        self._since_first_sound = 1000  # No echo is awaited.
+        self._since_first_sound = self._frames_played = 1000  # No echo is awaited.
 
     def _search(self, sent):
         pass
