@@ -97,6 +97,15 @@ def test_a_faint_yes_counts_only_when_it_is_said_again():
     assert answers(caller) == [True]
 
 
+def test_denying_a_command_casts_no_doubt_on_the_next_answer():
+    with Caller(asking("Shall I put you through now?", YesNo(), commands={Command.OPERATOR})) as caller:
+        caller.interrupt("operator", at_s=0.1)  # So early, it might be the call's first echo.
+        assert caller.question() == "Did you say operator?"
+        caller.say("no")
+        caller.say("yes")
+    assert answers(caller) == [True]
+
+
 def test_commands_are_heard_at_any_question():
     with Caller(asking("Your code?", Digits(5), commands=set(Command))) as caller:
         caller.say("please repeat that")

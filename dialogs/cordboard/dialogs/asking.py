@@ -111,7 +111,8 @@ class Question[T]:
         """Return the answer once it is sure enough to act on."""
         value = cast(T | Command, result.value)
         # After a denial the runner-up stands alone, and would look surer than it is.
-        sure = result.by_keypad or (result.accepted and not self._denied)
+        corrected = any(not isinstance(denied, Command) for denied in self._denied)
+        sure = result.by_keypad or (result.accepted and not corrected)
         if value is Command.REPEAT or (sure and (isinstance(value, bool | Command) or not self._confirm)):
             return value
         if self._yes_or_no and isinstance(value, bool):
